@@ -1,0 +1,1 @@
+"""AdvAug and soft contextual augmentation for stock fairseq."""
