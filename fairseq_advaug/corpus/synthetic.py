@@ -1,0 +1,156 @@
+"""A synthetic language pair for demos and tests. Its scores say nothing about any method.
+
+The source is a fragment of English in which every content word has a synonym. The target is
+invented. Its verb comes last, an adjective follows its noun, articles and adjectives agree with
+the noun in gender and number, and the verb agrees with the subject in number:
+
+    the big dogs see a cat .    ->    los kanos grandos una felia vidan .
+
+Each source sentence has exactly one translation, so a model can reach 100 BLEU.
+"""
+
+import argparse
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_advaug.errors import UsageError
+
+# The grammar has millions of meanings, so this many distinct ones are found at once.
+MAX_PAIRS = 200_000
+
+# Target word -> source synonyms. A noun's last letter is its gender.
+NOUNS = {
+    "kano": ("dog", "hound"),
+    "felia": ("cat", "kitten"),
+    "ekwo": ("horse", "steed"),
+    "lepora": ("rabbit", "hare"),
+    "porko": ("pig", "hog"),
+    "serpa": ("snake", "serpent"),
+    "mediko": ("doctor", "physician"),
+    "magistra": ("teacher", "tutor"),
+    "nauto": ("sailor", "mariner"),
+    "amika": ("friend", "pal"),
+    "skribo": ("writer", "author"),
+    "studa": ("student", "pupil"),
+}
+ADJECTIVES = {
+    "grand": ("big", "large"),
+    "pik": ("small", "little"),
+    "velos": ("fast", "quick"),
+    "felis": ("happy", "glad"),
+    "sapient": ("clever", "smart"),
+    "fes": ("tired", "weary"),
+}
+VERBS = {
+    "vid": ("see", "spot"),
+    "am": ("like", "love"),
+    "ajut": ("help", "assist"),
+    "sekw": ("follow", "trail"),
+    "salut": ("greet", "welcome"),
+    "tim": ("fear", "dread"),
+}
+ADVERBS = {
+    "sepe": ("often", "frequently"),
+    "rare": ("seldom", "rarely"),
+    "forse": ("perhaps", "maybe"),
+}
+
+NOTICE = """\
+Synthetic text, written by fairseq_advaug.corpus.synthetic with seed {seed}.
+It shows that a pipeline runs and learns. It is no evidence for or against any method.
+"""
+
+
+class Phrase(NamedTuple):
+    source: list[str]
+    target: list[str]
+
+
+def _noun_phrase(rng: random.Random, plural: bool) -> Phrase:
+    noun = rng.choice(list(NOUNS))
+    plural_mark = "s" if plural else ""
+    agreement = noun[-1] + plural_mark
+    if rng.random() < 0.5:
+        source, target = ["the"], ["l" + agreement]
+    else:
+        source, target = ["some" if plural else "a"], ["un" + agreement]
+    target.append(noun + plural_mark)
+    if rng.random() < 0.5:
+        adjective = rng.choice(list(ADJECTIVES))
+        source.append(rng.choice(ADJECTIVES[adjective]))
+        target.append(adjective + agreement)
+    source.append(rng.choice(NOUNS[noun]) + plural_mark)
+    return Phrase(source, target)
+
+
+def _verb_phrase(rng: random.Random, plural: bool) -> Phrase:
+    verb = rng.choice(list(VERBS))
+    source = [rng.choice(VERBS[verb]) + ("" if plural else "s")]
+    target = [verb + ("an" if plural else "at")]
+    if rng.random() < 0.3:
+        adverb = rng.choice(list(ADVERBS))
+        source.insert(0, rng.choice(ADVERBS[adverb]))
+        target.append(adverb)
+    return Phrase(source, target)
+
+
+def _sentence_pair(rng: random.Random) -> tuple[str, str]:
+    plural = rng.random() < 0.5
+    subject = _noun_phrase(rng, plural)
+    verb = _verb_phrase(rng, plural)
+    direct_object = _noun_phrase(rng, plural=rng.random() < 0.5)
+    source = [*subject.source, *verb.source, *direct_object.source, "."]
+    target = [*subject.target, *direct_object.target, *verb.target, "."]
+    return " ".join(source), " ".join(target)
+
+
+def write_corpus(
+    folder: Path | str, train: int = 4000, valid: int = 200, test: int = 200, seed: int = 1
+) -> None:
+    """Write `train|valid|test.src|tgt` with these counts of pairs, and a notice, to `folder`.
+
+    No meaning occurs twice, so no test sentence is in train, not even with other synonyms.
+    """
+    counts = {"test": test, "valid": valid, "train": train}
+    if min(counts.values()) < 0 or sum(counts.values()) > MAX_PAIRS:
+        raise UsageError(
+            f"--train, --valid and --test must be 0 or more, and {MAX_PAIRS:,} at most in all"
+        )
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = random.Random(seed)
+    used_targets: set[str] = set()
+    # Train is drawn last, so that its size does not change the held-out sets.
+    for split, count in counts.items():
+        pairs: list[tuple[str, str]] = []
+        while len(pairs) < count:
+            source, target = _sentence_pair(rng)
+            if target not in used_targets:
+                used_targets.add(target)
+                pairs.append((source, target))
+        for side, lang in enumerate(("src", "tgt")):
+            text = "".join(pair[side] + "\n" for pair in pairs)
+            (folder / f"{split}.{lang}").write_text(text, encoding="utf-8")
+    (folder / "SYNTHETIC.txt").write_text(NOTICE.format(seed=seed), encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m fairseq_advaug.corpus.synthetic",
+        description="Write a synthetic parallel corpus: train, valid and test, .src and .tgt.",
+    )
+    parser.add_argument("folder", type=Path)
+    for split, count in (("train", 4000), ("valid", 200), ("test", 200)):
+        parser.add_argument(f"--{split}", type=int, default=count, help=f"pairs ({count})")
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    try:
+        write_corpus(args.folder, args.train, args.valid, args.test, args.seed)
+    except (UsageError, OSError) as error:
+        parser.exit(1, f"error: {error}\n")
+    print(f"Wrote {args.train:,} synthetic training pairs to {args.folder}")
+
+
+if __name__ == "__main__":
+    main()
