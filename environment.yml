@@ -1,0 +1,15 @@
+# conda-forge's prebuilt fairseq. Afterwards, in the activated environment:
+#   pip install --no-deps -e .
+name: fairseq-advaug
+channels:
+  - conda-forge
+dependencies:
+  - python=3.10
+  - fairseq=0.12.3
+  - sacrebleu>=2
+  - sacremoses
+  - pytest
+  - pytest-xdist
+  - pip
+  - pip:
+      - subword-nmt==0.3.8

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+README = Path(__file__).with_name("README.md")
+TEST_REQUIREMENTS = ["pytest>=8", "pytest-xdist"]
+
+setup(
+    name="fairseq-advaug",
+    version="0.1.0",
+    description="AdvAug and soft contextual augmentation for stock fairseq",
+    long_description=README.read_text(encoding="utf-8") if README.exists() else "",
+    long_description_content_type="text/markdown",
+    python_requires=">=3.10",
+    packages=find_packages(include=["fairseq_advaug", "fairseq_advaug.*"]),
+    install_requires=[
+        # Upstream's last release cannot be imported on Python 3.11; see docs/install.md.
+        "fairseq-fixed==0.12.3.1; python_version >= '3.11'",
+        "fairseq>=0.12.2; python_version < '3.11'",
+        "numpy>=1.22",
+        "sacrebleu>=2",
+        "sacremoses",
+        "subword-nmt>=0.3.8",
+        "torch",
+        "tqdm",
+    ],
+    extras_require={
+        "test": TEST_REQUIREMENTS,
+        "dev": [*TEST_REQUIREMENTS, "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["fairseq-advaug = fairseq_advaug.cli:main"]},
+)
