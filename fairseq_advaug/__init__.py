@@ -1,1 +1,5 @@
-"""AdvAug and soft contextual augmentation for stock fairseq."""
+"""AdvAug, soft contextual augmentation and their rivals for stock fairseq."""
+
+from fairseq_advaug import compat
+
+compat.apply()

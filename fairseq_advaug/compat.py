@@ -356,6 +356,7 @@ def _resume_with_first_epochs_batches() -> bool:
 
 # Each is about fairseq's own config files or calls, which no user can change.
 _HYDRA_WARNINGS = (
+    r"hydra\.experimental\.\w+\(\) is no longer experimental",
     r"\s*The version_base parameter is not specified",
     r"\s*The strict flag in the compose API is deprecated",
     r"\s*'config' is validated against ConfigStore schema",
