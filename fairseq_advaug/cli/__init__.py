@@ -1,0 +1,91 @@
+"""The `fairseq-advaug` command. Each subcommand is a module with `configure` and `run`."""
+
+import argparse
+import contextlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+
+from fairseq_advaug.cli import add_synthetic, decode, encode, prepare, train_lm
+from fairseq_advaug.errors import UsageError
+
+PROGRAM = "fairseq-advaug"
+COMMANDS = {
+    "prepare": prepare,
+    "encode": encode,
+    "decode": decode,
+    "train-lm": train_lm,
+    "add-synthetic": add_synthetic,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(argv)
+    try:
+        with _messages_on_stderr(), _termination_as_interrupt():
+            COMMANDS[args.command].run(args)
+    except UsageError as error:
+        return _fail(args, f"error: {error}", 1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        return _fail(args, f"error: {cause}", 1)
+    except KeyboardInterrupt:
+        return _fail(args, "interrupted", 128 + signal.SIGINT)
+    return 0
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM, description="Data and language models for augmented training in fairseq."
+    )
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        # No abbreviations: they would capture flags that are meant for fairseq.
+        subparser = subparsers.add_parser(
+            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+        )
+        command.configure(subparser)
+    args, unknown = parser.parse_known_args(argv)
+    if "fairseq_flags" in args:
+        args.fairseq_flags = [flag for flag in unknown if flag != "--"]
+    elif unknown:
+        subparsers.choices[args.command].error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args
+
+
+def _fail(args: argparse.Namespace, message: str, status: int) -> int:
+    print(f"{PROGRAM} {args.command}: {message}", file=sys.stderr)
+    return status
+
+
+@contextlib.contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Show the package's log lines plainly, leaving standard output to results."""
+    logger = logging.getLogger("fairseq_advaug")
+    handler = logging.StreamHandler(sys.stderr)
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+@contextlib.contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let a scheduler's SIGTERM remove scratch files and stop child processes, as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

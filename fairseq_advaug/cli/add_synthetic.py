@@ -1,0 +1,28 @@
+"""Copy a prepared folder, adding back-translated pairs as the split train1."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_advaug.corpus.backtranslation import add_synthetic
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="a folder written by prepare")
+    add(
+        "--generated",
+        type=Path,
+        nargs="+",
+        required=True,
+        metavar="FILE",
+        help="what fairseq-generate or fairseq-interactive printed for the reverse model, "
+        "with BPE left in",
+    )
+    add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add("--noise", action="store_true", help="drop, blank and shuffle words of the new sources")
+    add("--tag", help="a new symbol, such as '<BT>', to start each new source")
+    add("--seed", type=int, default=1, help="of the noise (default: %(default)s)")
+
+
+def run(args: argparse.Namespace) -> None:
+    add_synthetic(args.data, args.generated, args.destdir, args.noise, args.tag, args.seed)

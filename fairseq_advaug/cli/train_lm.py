@@ -1,0 +1,45 @@
+"""Train both causal language models of a binarised parallel folder, by stock fairseq-train."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.lm_data import LanguageData
+from fairseq_advaug.corpus.lm_training import SIZES, train_lms
+from fairseq_advaug.errors import UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Other flags, after DATA, go to fairseq-train and override the size's settings."
+    parser.set_defaults(fairseq_flags=[])
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="a folder from prepare or fairseq-preprocess")
+    add(
+        "--save-dir",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="gets LANG/checkpoint_best.pt and LANG/dict.txt for each language",
+    )
+    add("--size", choices=SIZES, default="tiny", help="default: %(default)s")
+    add(
+        "--monolingual",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("LANG", "FILE"),
+        help="more raw text for one LM; may be repeated; DATA must come from prepare",
+    )
+    add("-s", "--source-lang", metavar="LANG", help="needed only if DATA holds several pairs")
+    add("-t", "--target-lang", metavar="LANG")
+
+
+def run(args: argparse.Namespace) -> None:
+    corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
+    extra: dict[str, list[Path]] = {lang: [] for lang in corpus.langs}
+    for lang, file in args.monolingual:
+        if lang not in extra:
+            raise UsageError(f"--monolingual takes {' or '.join(extra)}, then a file; got '{lang}'")
+        extra[lang].append(Path(file))
+    languages = [LanguageData(corpus, lang, files) for lang, files in extra.items()]
+    train_lms(languages, args.save_dir, args.size, args.fairseq_flags)

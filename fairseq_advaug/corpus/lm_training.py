@@ -1,0 +1,127 @@
+"""Trains each side's causal LM by running stock fairseq-train."""
+
+import json
+import logging
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fairseq_advaug.corpus.lm_data import LanguageData
+from fairseq_advaug.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+# Each has the shape of the decoder of the advaug_transformer arch of the same name.
+SIZES = {
+    "tiny": "--decoder-layers 3 --decoder-embed-dim 128 --decoder-ffn-embed-dim 256 "
+    "--decoder-attention-heads 4 --dropout 0.1 --lr 3e-3 --warmup-updates 200 --max-tokens 2048",
+    "iwslt": "--decoder-layers 6 --decoder-embed-dim 512 --decoder-ffn-embed-dim 1024 "
+    "--decoder-attention-heads 4 --dropout 0.3 --lr 5e-4 --warmup-updates 4000 --max-tokens 4096",
+    "base": "--decoder-layers 6 --decoder-embed-dim 512 --decoder-ffn-embed-dim 2048 "
+    "--decoder-attention-heads 8 --dropout 0.1 --lr 5e-4 --warmup-updates 4000 --max-tokens 4096",
+}
+_SHARED_FLAGS = (
+    "--task language_modeling --sample-break-mode eos --tokens-per-sample 1024 "
+    "--arch transformer_lm --share-decoder-input-output-embed "
+    "--optimizer adam --adam-betas (0.9,0.98) --weight-decay 0.01 --lr-scheduler inverse_sqrt "
+    "--patience 3 --no-epoch-checkpoints --skip-invalid-size-inputs-valid-test --num-workers 0"
+)
+DEFAULT_EPOCHS = 50
+_PLUGIN = Path(__file__).resolve().parents[1]
+_STATE_NAME = "train-lm.json"
+
+
+@dataclass
+class _State:
+    """What the checkpoints in a folder were trained on, so that a rerun can trust them."""
+
+    data: str
+    size: str
+    flags: list[str]
+    finished: bool = False
+
+    def save(self, folder: Path) -> None:
+        draft = folder / f"{_STATE_NAME}.part"
+        draft.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+        draft.replace(folder / _STATE_NAME)
+
+
+def train_lms(
+    languages: Sequence[LanguageData], save_dir: Path, size: str, flags: Sequence[str] = ()
+) -> None:
+    """Leave `save_dir`/LANG/checkpoint_best.pt, with dict.txt beside it, for each language."""
+    for data in languages:
+        data.check()
+    # Both folders are checked first: the second LM starts hours after the first.
+    plans = []
+    for data in languages:
+        state = _State(data.fingerprint(), size, list(flags))
+        plans.append((data, state, _is_finished(save_dir / data.lang, state)))
+    for data, state, finished in plans:
+        folder = save_dir / data.lang
+        if not finished:
+            _train(data, folder, state)
+        outcome = "finished earlier" if finished else "finished"
+        logger.info(f"{data.lang}: {outcome}, {folder / 'checkpoint_best.pt'}")
+
+
+def fairseq_arguments(folder: Path, size: str, flags: Sequence[str]) -> list[str]:
+    """The user's flags come last, where they override ours."""
+    has_limit = any(flag.split("=")[0] in ("--max-epoch", "--max-update") for flag in flags)
+    return [
+        str(folder / "data"),
+        *("--user-dir", str(_PLUGIN), "--save-dir", str(folder)),
+        *_SHARED_FLAGS.split(),
+        *SIZES[size].split(),
+        *([] if has_limit else ["--max-epoch", str(DEFAULT_EPOCHS)]),
+        *flags,
+    ]
+
+
+def _is_finished(folder: Path, wanted: _State) -> bool:
+    """Whether `folder` holds the wanted LM. It is an error if it holds another."""
+    remedy = "name another --save-dir, or remove that folder"
+    if not folder.exists() or not any(folder.iterdir()):
+        return False
+    try:
+        stored = _State(**json.loads((folder / _STATE_NAME).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        raise UsageError(f"{folder} has files but no readable {_STATE_NAME}; {remedy}") from None
+    if not any(folder.glob("checkpoint*.pt")):
+        return False
+    if stored.data != wanted.data:
+        raise UsageError(f"{folder} holds an LM of other text or another dictionary; {remedy}")
+    if stored.size != wanted.size:
+        raise UsageError(f"{folder} holds an LM of --size {stored.size}; {remedy}")
+    if stored.flags != wanted.flags:
+        logger.info(f"{folder}: the flags have changed; resuming its checkpoint with the new ones")
+        return False
+    return stored.finished and (folder / "checkpoint_best.pt").exists()
+
+
+def _train(data: LanguageData, folder: Path, state: _State) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    state.save(folder)
+    data.write(folder / "data")
+    # A checkpoint holds only the path of its dictionary, which a move to another machine breaks.
+    shutil.copyfile(folder / "data" / "dict.txt", folder / "dict.txt")
+    arguments = fairseq_arguments(folder, state.size, state.flags)
+    logger.info(f"+ {shlex.join(['fairseq-train', *arguments])}")
+    # Through our own interpreter, as the fairseq-train on PATH may be another environment's.
+    status = subprocess.call([sys.executable, "-m", "fairseq_cli.train", *arguments])
+    if status != 0:
+        raise UsageError(
+            f"fairseq-train failed on the {data.lang} LM (status {status}); "
+            "mend the cause shown above and run again to resume"
+        )
+    if not (folder / "checkpoint_best.pt").exists():
+        raise UsageError(
+            f"fairseq-train left no {folder / 'checkpoint_best.pt'}; leave out the flags that turn "
+            "off validation or saving, or raise --max-epoch"
+        )
+    state.finished = True
+    state.save(folder)

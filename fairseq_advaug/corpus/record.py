@@ -1,0 +1,83 @@
+"""What `prepare` did to a corpus, kept in its folder so that it can be done to new text."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
+from fairseq_advaug.errors import UsageError
+
+RECORD_NAME = "prepare.json"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `prepare` that shape its result."""
+
+    source_lang: str
+    target_lang: str
+    tokenizer: str = "moses"
+    lowercase: bool = False
+    bpe_merges: int = 10_000
+    joined_dictionary: bool = False
+    min_length: int = 1
+    max_length: int = 250
+    max_ratio: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.source_lang == self.target_lang:
+            raise UsageError(
+                f"-s and -t are both '{self.source_lang}'; give each side its own name"
+            )
+        if self.tokenizer not in TOKENIZERS:
+            raise UsageError(f"--tokenizer must be one of {', '.join(TOKENIZERS)}")
+        if self.bpe_merges < 0:
+            raise UsageError("--bpe-merges must be 0 or more")
+        if not 0 <= self.min_length <= self.max_length:
+            raise UsageError("--min-length must be from 0 up to --max-length")
+        if self.max_ratio is not None and not self.max_ratio >= 1:
+            raise UsageError("--max-ratio is longer side over shorter side, so must be 1 or more")
+
+    @property
+    def langs(self) -> tuple[str, str]:
+        return self.source_lang, self.target_lang
+
+    def tokenizer_for(self, lang: str) -> Tokenizer:
+        return Tokenizer(lang, self.tokenizer, self.lowercase)
+
+
+@dataclass
+class Record:
+    settings: Settings
+    # For each split, where it came from and what was kept. People read this; no code does.
+    splits: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2)
+        (folder / RECORD_NAME).write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        path = folder / RECORD_NAME
+        if not path.is_file():
+            raise UsageError(
+                f"{path} not found, so how the text was tokenised is unknown; "
+                "name a folder written by `fairseq-advaug prepare`"
+            )
+        try:
+            stored = json.loads(path.read_bytes())
+            version = stored["format_version"]
+            if version == FORMAT_VERSION:
+                return cls(Settings(**stored["settings"]), stored["splits"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"{path} is damaged ({error!r}); run prepare again") from None
+        raise UsageError(
+            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
+            "upgrade fairseq-advaug"
+        )
+
+
+def codes_path(folder: Path, lang: str) -> Path:
+    return folder / f"bpe.{lang}.codes"
