@@ -1,0 +1,1 @@
+"""The wrapper that takes embeddings, and its plain and fast paths."""

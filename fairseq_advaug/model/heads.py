@@ -1,0 +1,56 @@
+"""The output layer with its loss, plain or fused."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor, nn
+
+from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.ops.fused_loss import fused_loss
+from fairseq_advaug.ops.loss import plain_loss
+from fairseq_advaug.ops.products import linear_any_rows
+from fairseq_advaug.ops.targets import Labels, Score, Selection, Target
+
+
+class PlainHead:
+    def __init__(self, logits: Callable[[Tensor], Tensor], execution: Execution) -> None:
+        self._logits = logits
+        self.execution = execution
+
+    @classmethod
+    def of_decoder(cls, decoder: nn.Module, execution: Execution) -> "PlainHead":
+        if decoder.adaptive_softmax is not None:
+            return cls(lambda hidden: decoder.adaptive_softmax.get_log_prob(hidden, None), execution)
+        return cls(decoder.output_layer, execution)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """[B, L, V] from [B, L, D]."""
+        with self.execution.autocast(hidden.device):
+            return self._logits(hidden)
+
+    def score(
+        self, hidden: Tensor, targets: Sequence[Target], selection: Selection | None = None
+    ) -> Score:
+        def log_probs(states: Tensor) -> Tensor:
+            return self.logits(states).float().log_softmax(-1)
+
+        return plain_loss(log_probs, hidden, targets, selection)
+
+    def nll(self, hidden: Tensor, labels: Labels) -> Tensor:
+        """For an attack, which differentiates it by the states alone."""
+        return self.score(hidden, [labels]).nll
+
+
+class FusedHead:
+    def __init__(self, output: Tensor, execution: Execution) -> None:
+        self.output = output.to(execution.dtype(output))  # [V, D]
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return linear_any_rows(hidden, self.output)
+
+    def score(
+        self, hidden: Tensor, targets: Sequence[Target], selection: Selection | None = None
+    ) -> Score:
+        return fused_loss(self.output, hidden, targets, selection)
+
+    def nll(self, hidden: Tensor, labels: Labels) -> Tensor:
+        return fused_loss(self.output.detach(), hidden, [Labels(labels.tokens, labels.weight)]).nll

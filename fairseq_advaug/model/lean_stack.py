@@ -1,0 +1,201 @@
+"""The Transformer's forward over fairseq's parameters, with fewer and larger operations.
+
+A stack is built once a step: it joins and casts the weights, and all passes share them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.model.inputs import Pass, Side
+from fairseq_advaug.model.stock_stack import stand_in_tokens
+from fairseq_advaug.ops.dropout import Dropout
+from fairseq_advaug.ops.layout import Layout
+from fairseq_advaug.ops.products import linear
+
+RowMap = Callable[[Tensor], Tensor]
+Drop = Callable[..., Tensor]
+
+
+def _no_dropout(values: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
+    return values if residual is None else residual + values
+
+
+def _linear(execution: Execution, *layers: nn.Linear) -> RowMap:
+    """Layers that read the same rows, as one product."""
+    dtype = execution.dtype(layers[0].weight)
+    if len(layers) == 1:
+        weight, bias = layers[0].weight, layers[0].bias
+    else:
+        weight = torch.cat([layer.weight for layer in layers])
+        bias = torch.cat([layer.bias for layer in layers])
+    return partial(linear, weight=weight.to(dtype), bias=None if bias is None else bias.to(dtype))
+
+
+def _norm(execution: Execution, norm: nn.LayerNorm | None) -> RowMap:
+    if norm is None:
+        return lambda rows: rows
+    weight, bias = norm.weight, norm.bias
+    if execution.bf16 and not weight.is_cpu:  # A CPU takes fp32 parameters with bf16 rows.
+        weight, bias = weight.bfloat16(), bias.bfloat16()
+    return lambda rows: functional.layer_norm(rows, weight.shape, weight, bias, norm.eps)
+
+
+def _key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    """[B, 1, 1, S] to add to attention scores. Its rows are aligned as CUDA's kernels want."""
+    length = mask.size(1)
+    return functional.pad(mask, (0, -length % 16)).to(dtype).log()[:, None, None, :length]
+
+
+class _Attention:
+    def __init__(self, module: nn.Module, execution: Execution, reads_memory: bool) -> None:
+        self.heads, self.head_width = module.num_heads, module.head_dim
+        self.rate = module.dropout_module.p
+        self.out = _linear(execution, module.out_proj)
+        if reads_memory:
+            self.query = _linear(execution, module.q_proj)
+            self.key_value = _linear(execution, module.k_proj, module.v_proj)
+        else:
+            self.query_key_value = _linear(execution, module.q_proj, module.k_proj, module.v_proj)
+
+    def split(self, rows: Tensor, layout: Layout) -> tuple[Tensor, ...]:
+        """Each of the N projections in rows [R, N * D], as [B, H, L, D / H]."""
+        parts = layout.unpack(rows, -1, self.head_width)
+        parts = parts.chunk(parts.size(2) // self.heads, 2) if parts.size(2) > self.heads else [parts]
+        return tuple(part.transpose(1, 2) for part in parts)
+
+    def attend(
+        self, heads: tuple[Tensor, ...], key_bias: Tensor | None, layout: Layout, drop: Drop
+    ) -> Tensor:
+        """Without a key bias it is causal, which also hides padding on the right."""
+        rate = 0.0 if drop is _no_dropout else self.rate
+        query, key, value = heads
+        mixed = functional.scaled_dot_product_attention(
+            query, key, value, key_bias, rate, is_causal=key_bias is None
+        )
+        return self.out(layout.pack(mixed.transpose(1, 2)))
+
+
+@torch.no_grad()
+def _attention_weights(query: Tensor, key: Tensor, key_bias: Tensor) -> Tensor:
+    scores = query.float() @ key.float().transpose(2, 3) * query.size(-1) ** -0.5
+    return (scores + key_bias).softmax(-1).mean(1)
+
+
+class _Layer:
+    """An encoder or decoder layer, on rows [R, D]."""
+
+    def __init__(self, layer: nn.Module, execution: Execution) -> None:
+        self.norm_first = layer.normalize_before
+        self.rate = layer.dropout_module.p
+        self.own = _Attention(layer.self_attn, execution, reads_memory=False)
+        self.own_norm = _norm(execution, layer.self_attn_layer_norm)
+        if getattr(layer, "encoder_attn", None) is not None:
+            self.cross = _Attention(layer.encoder_attn, execution, reads_memory=True)
+            self.cross_norm = _norm(execution, layer.encoder_attn_layer_norm)
+        self.widen, self.narrow = _linear(execution, layer.fc1), _linear(execution, layer.fc2)
+        self.activation = layer.activation_fn
+        self.activation_rate = layer.activation_dropout_module.p
+        self.final_norm = _norm(execution, layer.final_layer_norm)
+
+    def _residual(self, rows: Tensor, norm: RowMap, block: RowMap, drop: Drop) -> Tensor:
+        if self.norm_first:
+            return drop(block(norm(rows)), self.rate, rows)
+        return norm(drop(block(rows), self.rate, rows))
+
+    def attend_to_self(
+        self, rows: Tensor, layout: Layout, key_bias: Tensor | None, drop: Drop
+    ) -> Tensor:
+        def block(rows: Tensor) -> Tensor:
+            heads = self.own.split(self.own.query_key_value(rows), layout)
+            return self.own.attend(heads, key_bias, layout, drop)
+
+        return self._residual(rows, self.own_norm, block, drop)
+
+    def attend_to_memory(
+        self, rows: Tensor, layout: Layout, memory: "_Memory", drop: Drop
+    ) -> Tensor:
+        def block(rows: Tensor) -> Tensor:
+            (query,) = self.cross.split(self.cross.query(rows), layout)
+            key, value = self.cross.split(self.cross.key_value(memory.rows), memory.layout)
+            memory.attention = partial(_attention_weights, query, key, memory.key_bias)
+            return self.cross.attend((query, key, value), memory.key_bias, layout, drop)
+
+        return self._residual(rows, self.cross_norm, block, drop)
+
+    def feed_forward(self, rows: Tensor, drop: Drop) -> Tensor:
+        def block(rows: Tensor) -> Tensor:
+            return self.narrow(drop(self.activation(self.widen(rows)), self.activation_rate))
+
+        return self._residual(rows, self.final_norm, block, drop)
+
+
+class _Memory:
+    """The encoder's output as the decoder reads it, and the latest attention paid to it."""
+
+    def __init__(self, states: Tensor, mask: Tensor, dtype: torch.dtype) -> None:
+        self.layout = Layout(mask)
+        self.rows = self.layout.pack(states).to(dtype)
+        self.key_bias = _key_bias(mask, dtype)
+        self.attention: Callable[[], Tensor | None] = lambda: None
+
+
+class _LeanStack:
+    def __init__(self, module: nn.Module, execution: Execution) -> None:
+        self.module = module
+        self.bf16 = execution.bf16
+        self.dtype = execution.dtype(module.layers[0].fc1.weight)
+        self.layers = [_Layer(layer, execution) for layer in module.layers]
+        self.first_norm = _norm(execution, module.layernorm_embedding)
+        self.last_norm = _norm(execution, module.layer_norm)
+        self.dropout = Dropout()
+        self._positions: dict[int, Tensor] = {}
+
+    def _enter(self, side: Side, dropout: bool) -> tuple[Tensor, Layout, Drop]:
+        drop = self.dropout if dropout and self.module.training else _no_dropout
+        layout = Layout(side.mask)
+        if self.module.embed_positions is None:
+            values = side.embeddings * self.module.embed_scale
+        else:
+            values = self._embed_positions(side).add(side.embeddings, alpha=self.module.embed_scale)
+        rows = self.first_norm(layout.pack(values.bfloat16() if self.bf16 else values))
+        return drop(rows, self.module.dropout_module.p), layout, drop
+
+    def _embed_positions(self, side: Side) -> Tensor:
+        """[1, L, D]: every sentence starts at position 0."""
+        length = side.mask.size(1)
+        if length not in self._positions:
+            tokens = stand_in_tokens(torch.ones_like(side.mask[:1]), self.module.padding_idx)
+            with torch.enable_grad():  # Later passes may learn even if the first does not.
+                self._positions[length] = self.module.embed_positions(tokens).to(side.embeddings)
+        return self._positions[length]
+
+
+class LeanEncoder(_LeanStack):
+    def __call__(self, source: Side, dropout: bool) -> Tensor:
+        rows, layout, drop = self._enter(source, dropout)
+        key_bias = _key_bias(source.mask, self.dtype)
+        for layer in self.layers:
+            rows = layer.feed_forward(layer.attend_to_self(rows, layout, key_bias, drop), drop)
+        return layout.unpack(self.last_norm(rows), -1)
+
+
+class LeanDecoder(_LeanStack):
+    def __call__(
+        self, target: Side, memory: Tensor | None, source_mask: Tensor | None, dropout: bool
+    ) -> Pass:
+        rows, layout, drop = self._enter(target, dropout)
+        encoded = None
+        if memory is not None and source_mask is not None:
+            encoded = _Memory(memory, source_mask, self.dtype)
+        for layer in self.layers:
+            rows = layer.attend_to_self(rows, layout, None, drop)
+            if encoded is not None:
+                rows = layer.attend_to_memory(rows, layout, encoded, drop)
+            rows = layer.feed_forward(rows, drop)
+        hidden = layout.unpack(self.last_norm(rows), -1)
+        return Pass(hidden, encoded.attention if encoded is not None else lambda: None)

@@ -1,0 +1,83 @@
+"""Matrix products, through oneDNN for fp32 on a CPU.
+
+torch sends those to MKL, which does not use AVX-512 on AMD processors. oneDNN compiles a kernel
+for each shape, so callers round their row counts.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
+_inputs_only = ContextVar("inputs_only", default=False)
+
+
+@contextlib.contextmanager
+def without_weight_gradients() -> Iterator[None]:
+    """For a backward to the inputs alone. torch tells its own operators that, but not ours."""
+    token = _inputs_only.set(True)
+    try:
+        yield
+    finally:
+        _inputs_only.reset(token)
+
+
+def _uses_onednn(rows: Tensor) -> bool:
+    return _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and rows.numel() > 0
+
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """rows [R, I] times the transpose of weight [O, I], without a gradient."""
+    if _uses_onednn(rows):
+        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return functional.linear(rows, weight, bias)
+
+
+def weight_gradient(output_gradient: Tensor, rows: Tensor) -> Tensor:
+    """[O, I] from output_gradient [R, O] and rows [R, I]."""
+    # oneDNN copies a transposed first operand, so let that be the smaller one.
+    if _uses_onednn(rows) and rows.size(1) < output_gradient.size(1):
+        return product(rows.t(), output_gradient.t()).t()
+    return product(output_gradient.t(), rows.t())
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return product(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        by_rows, by_weight, by_bias = ctx.needs_input_grad
+        if _inputs_only.get():
+            by_weight = by_bias = False
+        return (
+            product(gradient, weight.t()) if by_rows else None,
+            weight_gradient(gradient, rows) if by_weight else None,
+            gradient.sum(0) if by_bias else None,
+        )
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear` for rows [R, I]."""
+    if _uses_onednn(rows):
+        return _Linear.apply(rows, weight, bias)
+    return functional.linear(rows, weight, bias)
+
+
+def linear_any_rows(rows: Tensor, weight: Tensor) -> Tensor:
+    """`linear` for [..., I], with a row count that the caller has not rounded."""
+    flat = rows.flatten(0, -2).to(weight.dtype)
+    count = flat.size(0)
+    if flat.is_cpu and count % 32:
+        flat = functional.pad(flat, (0, 0, 0, -count % 32))
+    return linear(flat, weight)[:count].view(*rows.shape[:-1], weight.size(0))
