@@ -1,0 +1,62 @@
+"""What an augmentation is given, and what it returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.ops.vocabulary import Vocabulary
+from fairseq_advaug.registry import Registry
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """One side of a batch: the source, or the decoder's input."""
+
+    tokens: Tensor  # [B, L], padded on the right
+    vocabulary: Vocabulary
+    table: nn.Embedding  # The translation model's.
+    draws: Draws
+    execution: Execution
+
+    @cached_property
+    def ordinary(self) -> Tensor:
+        """[B, L] bool: the tokens that may be changed."""
+        return self.vocabulary.ordinary[self.tokens]
+
+    def pick(self, probability: float) -> Tensor:
+        """[B, L] bool: each ordinary token, with this probability."""
+        return self.ordinary & (self.draws.uniform(*self.tokens.shape) < probability)
+
+
+@dataclass(frozen=True)
+class Augmented:
+    tokens: Tensor  # [B, L'], padded on the right. A decoder's input must keep its shape.
+    changed: Tensor  # bool, of any shape: its sum is logged as `augmented`
+    embeddings: Tensor | None = None  # [B, L', D], in place of the tokens' own
+
+
+class Augmentation:
+    """A method of the task. One is built for each side, when training starts."""
+
+    sides: ClassVar[tuple[str, ...]] = ("source", "target")
+    needs_lm: ClassVar[bool] = False
+
+    def __init__(self, task: Any, side: str) -> None:
+        self.task, self.side = task, side
+        self.prob: float = task.cfg.augment_prob
+
+    def __call__(self, sentences: Sentences) -> Augmented:
+        raise NotImplementedError
+
+
+AUGMENTATIONS: Registry[Augmentation] = Registry("--augment")
+register_augmentation = AUGMENTATIONS.register
+
+
+@register_augmentation("none")
+class Unchanged(Augmentation):
+    sides = ()

@@ -1,0 +1,75 @@
+"""Replace words by what a frozen LM expects in their place (Gao et al. 2019)."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.ops.products import linear_any_rows
+from fairseq_advaug.ops.sampling import best_words, sample_words
+
+
+def word_distribution(logits: Tensor, temperature: float, top_k: int) -> Tensor:
+    """fp32 probabilities [K, V]. A top_k of 0 keeps every word."""
+    logits = logits.float() if temperature == 1 else logits.float() / temperature
+    if 0 < top_k < logits.size(-1):
+        best = best_words(logits, top_k)
+        logits = torch.full_like(logits, -math.inf).scatter_(-1, best, logits.gather(-1, best))
+    return logits.softmax(-1)
+
+
+def soft_words(probabilities: Tensor, table: Tensor) -> Tensor:
+    """SCA's Eq. 2: the expected embedding [K, D] under probabilities [K, V]."""
+    return linear_any_rows(probabilities, table.t())
+
+
+class _Contextual(Augmentation):
+    needs_lm = True
+
+    def __init__(self, task: Any, side: str) -> None:
+        super().__init__(task, side)
+        self.lm = task.frozen_lm(side)
+        self.temperature, self.top_k = task.cfg.augment_temperature, task.cfg.augment_top_k
+
+    @torch.no_grad()
+    def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
+        """Flat positions [K], which of them are ordinary, and SCA's Eq. 3 there, [K, V].
+
+        Special tokens are drawn too and masked later, so that a GPU need not report a count.
+        """
+        tokens = sentences.tokens
+        positions = sentences.draws.picks(self.prob, *tokens.shape)
+        prediction = self.lm.predict(tokens, sentences.table, sentences.execution)
+        logits = prediction.logits(prediction.states.flatten(0, 1)[positions][None])[0]
+        logits = sentences.vocabulary.only_candidates(logits)
+        probabilities = word_distribution(logits, self.temperature, self.top_k)
+        return positions, sentences.ordinary.flatten()[positions], probabilities
+
+
+@register_augmentation("sca")
+class SoftContextual(_Contextual):
+    """A picked word becomes the LM's average of all embeddings, which get the gradient."""
+
+    def __call__(self, sentences: Sentences) -> Augmented:
+        positions, picked, probabilities = self.expectations(sentences)
+        table = sentences.table.weight
+        soft = soft_words(probabilities, table.to(sentences.execution.dtype(table)))
+        embeddings = sentences.table(sentences.tokens.flatten())
+        soft = torch.where(picked[:, None], soft.to(embeddings.dtype), embeddings[positions])
+        embeddings = embeddings.index_copy(0, positions, soft).unflatten(0, sentences.tokens.shape)
+        return Augmented(sentences.tokens, picked, embeddings)
+
+
+@register_augmentation("lm-sample")
+class LMSample(_Contextual):
+    """A picked word becomes one that is drawn from the LM."""
+
+    def __call__(self, sentences: Sentences) -> Augmented:
+        positions, picked, probabilities = self.expectations(sentences)
+        uniform = sentences.draws.uniform(*sentences.tokens.shape).flatten()[positions]
+        drawn = sample_words(probabilities.cumsum(-1), uniform[:, None])[:, 0]
+        tokens = sentences.tokens.flatten()
+        tokens = tokens.index_copy(0, positions, torch.where(picked, drawn, tokens[positions]))
+        return Augmented(tokens.view_as(sentences.tokens), picked)

@@ -1,0 +1,140 @@
+"""`--task augmented_translation`: stock translation, whose training batches are augmented."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq.data import Dictionary
+from fairseq.optim.amp_optimizer import AMPOptimizer
+from fairseq.tasks import register_task
+from fairseq.tasks.translation import TranslationTask
+from torch import Tensor, nn
+
+from fairseq_advaug import logs, settings
+from fairseq_advaug.augment.base import AUGMENTATIONS, Augmentation, Sentences
+from fairseq_advaug.augment.frozen_lm import FrozenLM
+from fairseq_advaug.augment.lm_loading import check_language, load_lm
+from fairseq_advaug.config import AugmentedTranslationConfig, check_ranges
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.model.wrapper import wrap
+from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.ops.padding import pad_on_right
+from fairseq_advaug.ops.vocabulary import Vocabulary
+
+Sample = dict[str, Any]
+_INPUT_KEYS = {
+    "source": ("src_tokens", "src_embeddings"),
+    "target": ("prev_output_tokens", "tgt_embeddings"),
+}
+_SENTENCES_TO_CHECK_AN_LM = 32
+
+
+@register_task("augmented_translation", dataclass=AugmentedTranslationConfig)
+class AugmentedTranslationTask(TranslationTask):
+    """Files are opened only by training: whatever else builds the task needs no LM."""
+
+    def __init__(
+        self, cfg: AugmentedTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary
+    ) -> None:
+        super().__init__(cfg, src_dict, tgt_dict)
+        check_ranges(cfg, AugmentedTranslationConfig)
+        self.execution = settings.execution_of(cfg)
+        self.lm_paths = {"source": cfg.augment_source_lm, "target": cfg.augment_target_lm}
+        self._lms: dict[str, FrozenLM] = {}
+        self._method = AUGMENTATIONS[cfg.augment]
+        self.augments = bool(self._method.sides)
+        self._sides = [side for side in self._method.sides if cfg.augment_side in ("both", side)]
+        if self.augments:
+            self._check_flags()
+
+    def _check_flags(self) -> None:
+        name = f"--augment {self.cfg.augment}"
+        settings.refuse_sharding(self.cfg)
+        if not self._sides:
+            raise UsageError(f"{name} acts only with --augment-side {self._method.sides[0]}")
+        if self.cfg.load_alignments:
+            raise UsageError(f"{name} moves tokens away from --load-alignments; leave one out")
+        for side in self._sides:
+            if self._method.needs_lm and not self.lm_paths[side]:
+                raise UsageError(
+                    f"{name} needs --augment-{side}-lm; train it with `fairseq-advaug train-lm`, "
+                    "or leave that side alone with --augment-side"
+                )
+
+    @cached_property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        return dict(zip(_INPUT_KEYS, settings.vocabularies_of(self, self.cfg), strict=True))
+
+    @cached_property
+    def augmentations(self) -> dict[str, Augmentation]:
+        return {side: self._method(self, side) for side in self._sides}
+
+    def training_sentences(self, side: str, most: int) -> list[Tensor]:
+        """Up to `most` sentences of one side, spread evenly over the training data."""
+        pairs = self.dataset(self.cfg.train_subset)
+        sentences = pairs.src if side == "source" else pairs.tgt
+        return [sentences[i] for i in range(0, len(sentences), -(-len(sentences) // most))]
+
+    def frozen_lm(self, side: str) -> FrozenLM:
+        if side not in self._lms:
+            path, pairs = Path(self.lm_paths[side] or ""), self.dataset(self.cfg.train_subset)
+            is_source = side == "source"
+            sizes = pairs.src_sizes if is_source else pairs.tgt_sizes
+            longest = min(int(sizes.max()), self.max_positions()[0 if is_source else 1])
+            lm = load_lm(path, side, getattr(self, f"{side}_dictionary"), longest)
+            own, other = (
+                self.training_sentences(name, _SENTENCES_TO_CHECK_AN_LM)
+                for name in (side, "target" if is_source else "source")
+            )
+            check_language(lm, path, own, other if self.src_dict == self.tgt_dict else None)
+            self._lms[side] = lm
+        return self._lms[side]
+
+    def train_step(
+        self,
+        sample: Sample,
+        model: nn.Module,
+        criterion: nn.Module,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
+    ) -> tuple[Tensor, int, logs.Logs]:
+        log: logs.Logs = {}
+        if self.augments and self.cfg.augment_prob > 0:
+            with torch.autocast("cuda", enabled=isinstance(optimizer, AMPOptimizer)):
+                sample = self.augment(sample, model, log)
+        loss, sample_size, criterion_log = super().train_step(
+            sample, model, criterion, optimizer, update_num, ignore_grad
+        )
+        return loss, sample_size, {**criterion_log, **log}
+
+    def augment(self, sample: Sample, model: nn.Module, log: logs.Logs) -> Sample:
+        """A copy of the batch, padded on the right. fairseq may replay the original."""
+        transformer, device = wrap(model), sample["target"].device
+        settings.warn_if_slow(self.execution, device)
+        tables = transformer.encoder.embed_tokens, transformer.decoder.embed_tokens
+        draws = Draws(device)
+        inputs = {**sample["net_input"], "execution": self.execution}
+        for (side, (tokens_key, embeddings_key)), table in zip(
+            _INPUT_KEYS.items(), tables, strict=True
+        ):
+            vocabulary = self.vocabularies[side] = self.vocabularies[side].to(device)
+            tokens = pad_on_right(inputs[tokens_key], vocabulary.pad)
+            inputs[tokens_key], inputs[embeddings_key] = tokens, None
+            if side in self.augmentations:
+                sentences = Sentences(tokens, vocabulary, table, draws, self.execution)
+                result = self.augmentations[side](sentences)
+                inputs[tokens_key], inputs[embeddings_key] = result.tokens, result.embeddings
+                logs.add_share(log, "augmented", result.changed.sum(), sentences.ordinary.sum())
+        inputs["src_lengths"] = inputs["src_tokens"].ne(self.src_dict.pad()).sum(1)
+        return {
+            **sample,
+            "net_input": inputs,
+            "original_net_input": sample["net_input"],
+            "target": pad_on_right(sample["target"], self.tgt_dict.pad()),
+        }
+
+    def reduce_metrics(self, logging_outputs: list[logs.Logs], criterion: nn.Module) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        logs.report_share(logging_outputs, "augmented")

@@ -1,0 +1,83 @@
+"""What a term is, and how `--advaug-terms` names them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import ClassVar, get_type_hints
+
+from fairseq_advaug.config import check_ranges
+from fairseq_advaug.config import setting as option
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.registry import Registry
+from fairseq_advaug.terms.step import Step, View
+
+FLAG = "--advaug-terms"
+
+
+@dataclass
+class Term:
+    """A method of the criterion. Its fields are its options: floats, ints or bools."""
+
+    weight: float = option(1.0, "multiplies the term")
+    ramp: int = option(0, "updates over which the weight rises from 0")
+
+    learns_labels: ClassVar[bool] = False  # Without one such term, nothing teaches translation.
+    reads_augmented: ClassVar[bool] = False  # It takes the task's batch, in place of `clean`.
+    attacks: ClassVar[bool] = False  # It calls `attack`, which needs a proposal.
+    reads_gradients: ClassVar[bool] = False  # It differentiates by the embeddings.
+
+    def views(self, step: Step) -> Iterable[View]:
+        raise NotImplementedError
+
+    def weight_at(self, updates: int) -> float:
+        return self.weight * min(1, updates / self.ramp) if self.ramp else self.weight
+
+
+TERMS: Registry[Term] = Registry(FLAG)
+register_term = TERMS.register
+
+
+@register_term("clean")
+@dataclass
+class Clean(Term):
+    """The label-smoothed loss of the batch, as in stock training."""
+
+    learns_labels = True
+
+    def views(self, step: Step) -> Iterable[View]:
+        yield step.clean
+
+
+def parse_terms(text: str) -> dict[str, Term]:
+    terms: dict[str, Term] = {}
+    for entry in text.split(","):
+        name, *options = (part.strip() for part in entry.split(":"))
+        if name in terms:
+            raise UsageError(f"{FLAG} names '{name}' twice; name it once, with a weight")
+        terms[name] = _build(name, options)
+    if not any(term.learns_labels and term.weight > 0 for term in terms.values()):
+        choices = ", ".join(name for name in TERMS.names() if TERMS[name].learns_labels)
+        raise UsageError(f"{FLAG}: no term of '{text}' learns the labels; add one of {choices}")
+    return terms
+
+
+def _build(name: str, options: list[str]) -> Term:
+    kind = TERMS[name]
+    hints = get_type_hints(kind)
+    types = {entry.name.replace("_", "-"): hints[entry.name] for entry in fields(kind)}
+    values = {}
+    for text in options:
+        key, _, value = text.partition("=")
+        if key not in types:
+            raise UsageError(f"{FLAG}: {name} has no option '{key}'; choose from {', '.join(types)}")
+        parse = {"true": True, "false": False}.__getitem__ if types[key] is bool else types[key]
+        try:
+            values[key.replace("-", "_")] = parse(value)
+        except (KeyError, ValueError):
+            wanted = {bool: "true or false", int: "a whole number"}.get(types[key], "a number")
+            raise UsageError(f"{FLAG}: {name}:{key}= takes {wanted}, not '{value}'") from None
+    term = kind(**values)
+    check_ranges(term, kind, prefix=f"{FLAG}: {name}:")
+    return term
+
+
+__all__ = ["TERMS", "Term", "option", "parse_terms", "register_term"]

@@ -1,0 +1,63 @@
+"""Terms that ask two noisy passes to agree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from fairseq_advaug.model.inputs import Inputs, Side
+from fairseq_advaug.ops.targets import Teacher
+from fairseq_advaug.terms.base import Term, option, register_term
+from fairseq_advaug.terms.step import Step, View, Words
+
+
+@register_term("simcut")
+@dataclass
+class SimCut(Term):
+    """Gao et al. (2022): zero some embeddings, and pull both predictions together."""
+
+    weight: float = option(3.0, "multiplies the term")
+    prob: float = option(0.05, "probability that a token is cut", high=1)
+
+    def views(self, step: Step) -> Iterable[View]:
+        source = self._cut(step, step.original.source, step.source)
+        target = self._cut(step, step.original.target, step.target)
+        inputs = Inputs(source, target)
+        step.translator.run_together([step.original, inputs])
+        yield View(inputs, [step.teacher(two_way=True)])
+
+    def _cut(self, step: Step, side: Side, words: Words) -> Side:
+        cut = words.ordinary & (step.draws.uniform(*words.tokens.shape) < self.prob)
+        return Side(side.embeddings * ~cut[..., None], side.mask)
+
+
+@register_term("rdrop")
+@dataclass
+class RDrop(Term):
+    """Liang et al. (2021): the batch again, with other dropout, and a KL in both directions."""
+
+    alpha: float = option(5.0, "multiplies the mean of the two KLs")
+
+    learns_labels = True
+
+    def views(self, step: Step) -> Iterable[View]:
+        first = step.clean.inputs
+        second = replace(first)  # A new object is a new pass.
+        step.translator.run_together([first, second])
+        yield View(second, [step.labels])
+        for student, teacher in ((first, second), (second, first)):
+            hidden = step.translator.run(teacher).hidden
+            yield View(student, [Teacher(hidden, step.labels.weight)], self.alpha / 2)
+
+
+@register_term("agree")
+@dataclass
+class Agree(Term):
+    """The task's augmented batch matches the clean prediction; `clean` keeps the original."""
+
+    two_way: bool = option(False, "the clean prediction gets a gradient too")
+
+    reads_augmented = True
+
+    def views(self, step: Step) -> Iterable[View]:
+        inputs = step.augmented or replace(step.original)  # None at --augment-prob 0.
+        step.translator.run_together([step.original, inputs])
+        yield View(inputs, [step.teacher(self.two_way)])
