@@ -43,7 +43,9 @@ def vocabularies_of(task: Any, cfg: SharedConfig) -> tuple[Vocabulary, Vocabular
     """The source's and the target's."""
     dictionaries = task.source_dictionary, task.target_dictionary
     if dictionaries[0] is None or not hasattr(task, "src_dict") and not hasattr(task, "langs"):
-        raise UsageError("--criterion advaug needs source and target text: use a translation --task")
+        raise UsageError(
+            "--criterion advaug needs source and target text: use a translation --task"
+        )
     protected = _language_tags(task)
     for name in filter(None, map(str.strip, cfg.advaug_protect.split(","))):
         pattern = re.compile(".*".join(map(re.escape, name.split("*"))))
@@ -71,4 +73,6 @@ def vocabulary_of(dictionary: Dictionary, protected: set[str] | None = None) -> 
     if not candidate.any():
         raise UsageError("no word of the dictionary may be proposed; shorten --advaug-protect")
     count = int(candidate.sum())
-    return Vocabulary(ordinary, candidate, count, dictionary.pad(), dictionary.eos(), dictionary.unk())
+    return Vocabulary(
+        ordinary, candidate, count, dictionary.pad(), dictionary.eos(), dictionary.unk()
+    )

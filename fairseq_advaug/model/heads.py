@@ -19,7 +19,9 @@ class PlainHead:
     @classmethod
     def of_decoder(cls, decoder: nn.Module, execution: Execution) -> "PlainHead":
         if decoder.adaptive_softmax is not None:
-            return cls(lambda hidden: decoder.adaptive_softmax.get_log_prob(hidden, None), execution)
+            return cls(
+                lambda hidden: decoder.adaptive_softmax.get_log_prob(hidden, None), execution
+            )
         return cls(decoder.output_layer, execution)
 
     def logits(self, hidden: Tensor) -> Tensor:

@@ -65,7 +65,9 @@ class _Attention:
     def split(self, rows: Tensor, layout: Layout) -> tuple[Tensor, ...]:
         """Each of the N projections in rows [R, N * D], as [B, H, L, D / H]."""
         parts = layout.unpack(rows, -1, self.head_width)
-        parts = parts.chunk(parts.size(2) // self.heads, 2) if parts.size(2) > self.heads else [parts]
+        parts = (
+            parts.chunk(parts.size(2) // self.heads, 2) if parts.size(2) > self.heads else [parts]
+        )
         return tuple(part.transpose(1, 2) for part in parts)
 
     def attend(

@@ -65,7 +65,9 @@ class TakesEmbeddings(nn.Module):
 def _reordered(
     tokens: Tensor, embeddings: Tensor | None, order: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    return tokens.gather(1, order), None if embeddings is None else take_positions(embeddings, order)
+    return tokens.gather(1, order), None if embeddings is None else take_positions(
+        embeddings, order
+    )
 
 
 @functools.cache

@@ -39,10 +39,14 @@ def attack(step: Step, shares: Tensor) -> Adversaries:
     """N adversarial versions of each pair, and their mix by shares [B, N]."""
     translator, original, versions = step.translator, step.original, shares.size(1)
     source_tokens = _attack_source(step, versions)
-    source = Side(mix_versions(translator.source_table(source_tokens), shares), original.source.mask)
+    source = Side(
+        mix_versions(translator.source_table(source_tokens), shares), original.source.mask
+    )
     memory = translator.encoder(source, True) if step.cfg.advaug_attack == "mixed" else None
     target_tokens = _attack_target(step, source_tokens, memory)
-    target = Side(mix_versions(translator.target_table(target_tokens), shares), original.target.mask)
+    target = Side(
+        mix_versions(translator.target_table(target_tokens), shares), original.target.mask
+    )
     for name, words, tokens in (
         ("src_replaced", step.source, source_tokens),
         ("tgt_replaced", step.target, target_tokens),
@@ -52,7 +56,9 @@ def attack(step: Step, shares: Tensor) -> Adversaries:
     return Adversaries(source_tokens, target_tokens, Inputs(source, target, memory))
 
 
-def most_harmful(table: nn.Module, originals: Tensor, candidates: Tensor, gradient: Tensor) -> Tensor:
+def most_harmful(
+    table: nn.Module, originals: Tensor, candidates: Tensor, gradient: Tensor
+) -> Tensor:
     """The candidate w [..., C] with the largest cosine of e(w) - e(original) and the gradient."""
     moves = table(candidates).float() - table(originals).float()[..., None, :]
     # The gradient's own norm is the same for all candidates.

@@ -68,7 +68,9 @@ def _build(name: str, options: list[str]) -> Term:
     for text in options:
         key, _, value = text.partition("=")
         if key not in types:
-            raise UsageError(f"{FLAG}: {name} has no option '{key}'; choose from {', '.join(types)}")
+            raise UsageError(
+                f"{FLAG}: {name} has no option '{key}'; choose from {', '.join(types)}"
+            )
         parse = {"true": True, "false": False}.__getitem__ if types[key] is bool else types[key]
         try:
             values[key.replace("-", "_")] = parse(value)
