@@ -1,4 +1,4 @@
-"""`--criterion advaug`: turns fairseq's batch into a `Step`, and its terms into a loss and a log."""
+"""`--criterion advaug`: fairseq's batch becomes a `Step`, and its terms a loss and a log."""
 
 import logging
 import math

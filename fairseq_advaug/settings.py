@@ -42,7 +42,7 @@ def warn_if_slow(execution: Execution, device: torch.device) -> None:
 def vocabularies_of(task: Any, cfg: SharedConfig) -> tuple[Vocabulary, Vocabulary]:
     """The source's and the target's."""
     dictionaries = task.source_dictionary, task.target_dictionary
-    if dictionaries[0] is None or not hasattr(task, "src_dict") and not hasattr(task, "langs"):
+    if dictionaries[0] is None or not (hasattr(task, "src_dict") or hasattr(task, "langs")):
         raise UsageError(
             "--criterion advaug needs source and target text: use a translation --task"
         )

@@ -21,7 +21,7 @@ def word_distribution(logits: Tensor, temperature: float, top_k: int) -> Tensor:
 
 
 def soft_words(probabilities: Tensor, table: Tensor) -> Tensor:
-    """SCA's Eq. 2: the expected embedding [K, D] under probabilities [K, V]."""
+    """SCA's soft word: the expected embedding [K, D] under probabilities [K, V]."""
     return linear_any_rows(probabilities, table.t())
 
 
@@ -35,7 +35,7 @@ class _Contextual(Augmentation):
 
     @torch.no_grad()
     def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
-        """Flat positions [K], which of them are ordinary, and SCA's Eq. 3 there, [K, V].
+        """Flat positions [K], which of them are ordinary, and the LM's words there, [K, V].
 
         Special tokens are drawn too and masked later, so that a GPU need not report a count.
         """

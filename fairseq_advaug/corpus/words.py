@@ -40,5 +40,6 @@ class Tokenizer:
         words: list[str] = []
         # Moses would turn `<s>` into `< s >`, which its detokeniser does not undo.
         for reserved, run in itertools.groupby(chunks, lambda chunk: bool(RESERVED.search(chunk))):
-            words += run if reserved else _moses(self.lang)[0].tokenize(" ".join(run), escape=False)
+            text = " ".join(run)
+            words += text.split() if reserved else _moses(self.lang)[0].tokenize(text, escape=False)
         return words
