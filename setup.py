@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 README = Path(__file__).with_name("README.md")
-TEST_REQUIREMENTS = ["pytest>=8", "pytest-xdist"]
+TEST_REQUIREMENTS = ["filelock", "pytest>=8", "pytest-xdist"]
 
 setup(
     name="fairseq-advaug",

@@ -26,9 +26,12 @@ class Translator:
         self.encoder = encoder_for(model.encoder, execution)
         self.decoder = decoder_for(model.decoder, execution)
         self.head = head_for(model.decoder, execution)
-        # A GPU pays for each launch; a CPU only loses its cache to a larger batch.
-        self.stacks_views = execution.fast and not next(model.parameters()).is_cpu
         self._passes: dict[Inputs, Pass] = {}
+
+    @property
+    def stacks_views(self) -> bool:
+        """A GPU pays for each launch; a CPU only loses its cache to a larger batch."""
+        return self.execution.fast and not self.target_table.weight.is_cpu
 
     def source(self, tokens: Tensor, embeddings: Tensor | None = None) -> Side:
         """Tokens [B, S] padded on the right, with their own embeddings unless others are given."""
