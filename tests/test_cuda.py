@@ -1,0 +1,88 @@
+"""What only a GPU can show."""
+
+import math
+import statistics
+
+import pytest
+import torch
+from harness import (
+    ADVAUG,
+    NO_DROPOUT,
+    STOCK,
+    Trainee,
+    assert_same_learning,
+    augment,
+    cosine,
+    flat,
+    generate,
+    load,
+    train,
+)
+from methods import METHODS, every_method, without_dropout
+from test_devices import WAITS
+
+pytestmark = pytest.mark.cuda
+PRECISIONS = ["--fp16", "--memory-efficient-fp16", "--amp", "--advaug-bf16"]
+
+
+@every_method
+def test_the_fast_path_equals_the_plain_one(data, lms, method):
+    fast, plain = (
+        Trainee(data, *without_dropout(method(lms)), "--advaug-path", path, device="cuda")
+        for path in ("fast", "plain")
+    )
+    assert_same_learning(fast.learn(fast.batch()), plain.learn(plain.batch()), tolerance=1e-3)
+
+
+@pytest.mark.parametrize("name", sorted(METHODS.keys() - WAITS.keys()))
+def test_an_fp16_step_is_finite_and_never_waits_for_the_device(data, lms, name):
+    trainee = Trainee(data, *METHODS[name](lms), device="cuda", dtype=torch.float16)
+    batch = trainee.batch()
+    trainee.learn(batch)  # The first step moves the LMs and the vocabulary's masks.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss, _, gradients = trainee.learn(batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite() and flat(gradients).isfinite().all()
+
+
+@pytest.mark.parametrize("path", ["fast", "plain"])
+def test_the_attacks_gradient_survives_fp16(data, trained, path):
+    gradients = []
+    for dtype in (torch.float32, torch.float16):
+        flags = [*ADVAUG, *NO_DROPOUT, "--advaug-path", path]
+        trainee = Trainee(data, *flags, checkpoint=trained, device="cuda", dtype=dtype)
+        step = trainee.step(trainee.batch(range(200)))
+        gradients.append(step.clean_gradients[0][step.source.ordinary])
+    assert torch.cosine_similarity(*gradients).quantile(0.01) > 0.98
+
+
+def test_bf16_has_nearly_the_gradient_of_fp32(data):
+    flags = [*ADVAUG, *NO_DROPOUT, "--advaug-terms=clean,aut"]
+    exact, rounded = (Trainee(data, *flags, *f, device="cuda") for f in ([], ["--advaug-bf16"]))
+    assert cosine(exact.learn(exact.batch())[2], rounded.learn(rounded.batch())[2]) > 0.995
+
+
+@pytest.mark.parametrize("path", ["fast", "plain"])
+@pytest.mark.parametrize("criterion", [ADVAUG, STOCK], ids=["advaug", "stock"])
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_each_precision_learns_as_fp32_does(data, lms, tmp_path, precision, criterion, path):
+    flags = [*criterion, *augment("sca", lms), "--advaug-path", path]
+    losses = [
+        train(data, tmp_path / name, *flags, *more, updates=30, device="cuda").column("nll_loss")
+        for name, more in (("full", []), ("low", [precision, "--fp16-init-scale=1"]))
+    ]
+    assert statistics.mean(losses[1][-10:]) == pytest.approx(statistics.mean(losses[0][-10:]), rel=0.05)
+    assert losses[1][-1] < losses[1][0] - 1
+    assert len(generate(data, tmp_path / "low" / "checkpoint_last.pt").hypotheses) == 21
+
+
+@pytest.mark.parametrize(
+    "flags", [["--fp16", f"--fp16-init-scale={2**20}"], ["--amp", f"--amp-init-scale={2**20}"]]
+)
+def test_real_overflows_leave_the_curriculum_sound(data, tmp_path, flags):
+    run = train(data, tmp_path, *ADVAUG, *flags, updates=5, device="cuda")
+    assert "overflow" in run.log
+    state = load(tmp_path / "checkpoint_last.pt")["criterion"]["_extra_state"]
+    assert state["updates"] == 5 and math.isfinite(state["threshold"])
