@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 README = Path(__file__).with_name("README.md")
-TEST_REQUIREMENTS = ["filelock", "pytest>=8", "pytest-xdist"]
+TEST_REQUIREMENTS = ["ctranslate2", "filelock", "pytest>=8", "pytest-xdist", "tensorboardX"]
 
 setup(
     name="fairseq-advaug",
@@ -13,18 +13,25 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["fairseq_advaug", "fairseq_advaug.*"]),
+    package_data={"fairseq_advaug.evaluation": ["report.html"]},
     install_requires=[
         # Upstream's last release cannot be imported on Python 3.11; see docs/install.md.
         "fairseq-fixed==0.12.3.1; python_version >= '3.11'",
         "fairseq>=0.12.2; python_version < '3.11'",
+        "jinja2",
+        "matplotlib>=3.7",
         "numpy>=1.22",
+        "regex",
         "sacrebleu>=2",
         "sacremoses",
+        "sentencepiece",
         "subword-nmt>=0.3.8",
+        "tabulate",
         "torch",
         "tqdm",
     ],
     extras_require={
+        "ctranslate2": ["ctranslate2"],
         "test": TEST_REQUIREMENTS,
         "dev": [*TEST_REQUIREMENTS, "mypy", "ruff"],
     },

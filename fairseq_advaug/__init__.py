@@ -1,9 +1,19 @@
 """AdvAug, soft contextual augmentation and their rivals for stock fairseq."""
 
-from fairseq_advaug import compat
+import os
+import sys
 
-compat.apply()
+try:
+    from fairseq_advaug import compat
 
-# Importing these registers the three components with fairseq.
-from fairseq_advaug import criterion, task  # noqa: E402, F401
-from fairseq_advaug.model import architectures  # noqa: E402, F401
+    compat.apply()
+
+    # Importing these registers the components with fairseq.
+    from fairseq_advaug import criterion, task  # noqa: F401
+    from fairseq_advaug.model import architectures  # noqa: F401
+    from fairseq_advaug.terms import standalone_lm  # noqa: F401
+except KeyboardInterrupt:
+    # These imports take seconds, and come before our command can handle Ctrl-C.
+    if os.path.basename(sys.argv[0]) != "fairseq-advaug":
+        raise
+    sys.exit("fairseq-advaug: interrupted")

@@ -55,7 +55,19 @@ class SharedConfig:
 
 
 @dataclass
-class AdvAugCriterionConfig(SharedConfig, LabelSmoothedCrossEntropyCriterionConfig):
+class JointLMConfig:
+    advaug_lm_layers: int = setting(1, "layers of the joint LM, in each direction", low=1)
+    advaug_lm_embed_dim: int = setting(128, "its width", low=2)
+    advaug_lm_ffn_embed_dim: int = setting(256, "its feed-forward width", low=1)
+    advaug_lm_attention_heads: int = setting(4, "its heads", low=1)
+    advaug_lm_dropout: float = setting(0.1, "its dropout", high=1)
+    advaug_lm_share_embeddings: bool = setting(
+        False, "it reads and trains the translation model's table, and must be as wide"
+    )
+
+
+@dataclass
+class AdvAugCriterionConfig(JointLMConfig, SharedConfig, LabelSmoothedCrossEntropyCriterionConfig):
     advaug_terms: str = setting(
         "clean,aut,adv", "the terms to add up, each with its options: clean,adv:weight=0.5"
     )
@@ -84,14 +96,6 @@ class AdvAugCriterionConfig(SharedConfig, LabelSmoothedCrossEntropyCriterionConf
     )
     advaug_curriculum_rank: RANKINGS = setting(  # type: ignore[valid-type]
         "kl", "the loss by which the curriculum ranks sentences; the paper has cross-entropy"
-    )
-    advaug_lm_layers: int = setting(1, "layers of the joint LM, in each direction", low=1)
-    advaug_lm_embed_dim: int = setting(128, "its width", low=2)
-    advaug_lm_ffn_embed_dim: int = setting(256, "its feed-forward width", low=1)
-    advaug_lm_attention_heads: int = setting(4, "its heads", low=1)
-    advaug_lm_dropout: float = setting(0.1, "its dropout", high=1)
-    advaug_lm_share_embeddings: bool = setting(
-        False, "it reads and trains the translation model's table, and must be as wide"
     )
     advaug_max_update: int = II("optimization.max_update")
 

@@ -55,13 +55,13 @@ def separate_data(made_once, text):
 @pytest.fixture(scope="session")
 def train_lms():
     def run(data, folder, *flags):
-        def in_this_process(command):
+        def in_this_process(command, **_):
             fairseq("train", *command[3:])
-            return 0
+            return mock.Mock(returncode=0)
 
         shape = ["--decoder-layers=1", "--decoder-embed-dim=32", "--decoder-ffn-embed-dim=32"]
         schedule = ["--max-update=40", "--max-tokens=512", "--warmup-updates=5", "--lr=0.01"]
-        with mock.patch("subprocess.call", in_this_process):
+        with mock.patch("subprocess.run", in_this_process):
             arguments = [data, "--save-dir", folder, "--cpu", *shape, *schedule, *flags]
             return main(["train-lm", *map(str, arguments)])
 

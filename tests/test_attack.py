@@ -70,7 +70,9 @@ def test_the_attack_equals_a_loop_over_the_papers_steps(data, trained):
     checked = [0, 0]
     versions = zip(adversaries.source_tokens, adversaries.target_tokens, strict=True)
     for row, (new_source, new_target) in enumerate(versions):
-        source, target, labels = (s.tokens[row // 2] for s in (step.source, step.target, step.labels))
+        source, target, labels = (
+            s.tokens[row // 2] for s in (step.source, step.target, step.labels)
+        )
         by_source = gradients_and_logits(source, target, labels)[0]
         for i in (new_source != source).nonzero()[:, 0]:
             scores, table = lm_logits[row // 2, i], plain.source_table.weight

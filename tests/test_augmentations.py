@@ -19,8 +19,12 @@ class Outcome:
         assert augmented["target"].equal(batch["target"])
         self.old = pad_on_right(batch["net_input"][KEYS[side]], 1)
         self.new = augmented["net_input"][KEYS[side]]
-        self.embeddings = augmented["net_input"]["src_embeddings" if side == "source" else "tgt_embeddings"]
-        self.table = getattr(trainee.model, "encoder" if side == "source" else "decoder").embed_tokens
+        self.embeddings = augmented["net_input"][
+            "src_embeddings" if side == "source" else "tgt_embeddings"
+        ]
+        self.table = getattr(
+            trainee.model, "encoder" if side == "source" else "decoder"
+        ).embed_tokens
         self.dictionary = trainee.task.source_dictionary
 
     def assert_picks(self, changed, share):

@@ -73,7 +73,9 @@ def test_each_precision_learns_as_fp32_does(data, lms, tmp_path, precision, crit
         train(data, tmp_path / name, *flags, *more, updates=30, device="cuda").column("nll_loss")
         for name, more in (("full", []), ("low", [precision, "--fp16-init-scale=1"]))
     ]
-    assert statistics.mean(losses[1][-10:]) == pytest.approx(statistics.mean(losses[0][-10:]), rel=0.05)
+    assert statistics.mean(losses[1][-10:]) == pytest.approx(
+        statistics.mean(losses[0][-10:]), rel=0.05
+    )
     assert losses[1][-1] < losses[1][0] - 1
     assert len(generate(data, tmp_path / "low" / "checkpoint_last.pt").hypotheses) == 21
 

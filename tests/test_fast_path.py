@@ -42,7 +42,9 @@ def test_the_fused_loss_equals_the_plain_one(kinds, seed, monkeypatch):
     output.requires_grad_()
     targets = [random_target(kind, shape, width, words) for kind in kinds]
     selection = [None, Selection(2.0), Selection(3.0, by_cross_entropy=True)][seed % 3]
-    learners = [target.hidden for target, kind in zip(targets, kinds, strict=True) if kind == "learner"]
+    learners = [
+        target.hidden for target, kind in zip(targets, kinds, strict=True) if kind == "learner"
+    ]
 
     def outcome(score):
         gradients = torch.autograd.grad(

@@ -57,7 +57,10 @@ def test_the_teacher_has_dropout_unless_it_is_asked_not_to(data, teacher, repeat
 def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, text):
     step, (view,) = views_of(data, text, *NO_DROPOUT, sentences=2)
     share = view.targets[0].weight[:, :1, None]
-    for mixed, own in ((view.inputs.source, step.original.source), (view.inputs.target, step.original.target)):
+    for mixed, own in (
+        (view.inputs.source, step.original.source),
+        (view.inputs.target, step.original.target),
+    ):
         own = own.embeddings * own.mask[..., None]
         assert_close(mixed.embeddings, share * own + (1 - share) * own.flip(0))
 
@@ -78,7 +81,7 @@ def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, text
 def test_advgen_keeps_the_labels_of_one_unmixed_version(data):
     step, (view,) = views_of(data, "clean,advgen")
     assert view.targets == [step.labels] and not view.curriculum
-    distances = (view.inputs.source.embeddings[:, :, None] - step.translator.source_table.weight)
+    distances = view.inputs.source.embeddings[:, :, None] - step.translator.source_table.weight
     assert distances.abs().amax(-1).amin(-1).max() == 0
     assert not view.inputs.source.embeddings.equal(step.original.source.embeddings)
 

@@ -37,7 +37,9 @@ def test_the_clean_term_is_stock_training_update_for_update(data, tmp_path, flag
     flags = [*flags, "--dropout=0", "--optimizer=sgd", "--lr=0.05"]
     stock = train(data, tmp_path / "stock", *STOCK, *flags, updates=8)
     for path in ("fast", "plain"):
-        ours = train(data, tmp_path / path, *terms("clean"), *flags, f"--advaug-path={path}", updates=8)
+        ours = train(
+            data, tmp_path / path, *terms("clean"), *flags, f"--advaug-path={path}", updates=8
+        )
         for key in {"loss", "nll_loss", "gnorm", "accuracy"} & set(stock.updates[0]):
             assert ours.column(key) == pytest.approx(stock.column(key), abs=0.0011, rel=1e-4)
         assert_close(weights(tmp_path / path), weights(tmp_path / "stock"), atol=2e-4)
@@ -76,7 +78,9 @@ def test_one_hot_embeddings_through_the_wrapper_give_stocks_logits(data, flags, 
     )
     # Given embeddings, the tokens only mark the padding.
     blanked = {key: value.clamp_max(3) for key, value in inputs.items()}
-    logits, _ = ours(**blanked, src_embeddings=source, tgt_embeddings=target, execution=Execution(fast))
+    logits, _ = ours(
+        **blanked, src_embeddings=source, tgt_embeddings=target, execution=Execution(fast)
+    )
     real = inputs["prev_output_tokens"] != 1
     assert_close(logits[real], stock.model.eval()(**inputs)[0][real])
 

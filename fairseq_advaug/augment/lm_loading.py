@@ -4,15 +4,16 @@ import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
-from fairseq import checkpoint_utils, utils
+from fairseq import utils
 from fairseq.data import Dictionary, data_utils
-from fairseq.models import FairseqLanguageModel
 from fairseq.tasks.language_modeling import LanguageModelingTask
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_advaug.augment.frozen_lm import FrozenLM
+from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 
@@ -23,21 +24,16 @@ _REMEDY = "train both LMs on this data with `fairseq-advaug train-lm`"
 _WRONG_SIDE_MARGIN = 0.5
 
 
-def load_lm(path: Path, side: str, dictionary: Dictionary, longest: int) -> FrozenLM:
-    """`longest` is the most tokens that a training sentence of this side has."""
-    name = f"--augment-{side}-lm {path}"
+def load_language_model(
+    path: Path, name: str, dictionary: Dictionary, side: str
+) -> tuple[nn.Module, Any]:
+    """The model in evaluation mode, and its task's settings. `name` stands for it in errors."""
     if not path.is_file():
         raise UsageError(f"{name} is not a file; name a checkpoint, or {_REMEDY}")
-    try:
-        state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
-        task_cfg = state["cfg"]["task"]
-    except Exception as error:  # torch and pickle raise all kinds for a damaged file.
-        cause = str(error).strip().partition("\n")[0][:120]
-        raise UsageError(f"{name} is damaged, unsafe or no fairseq checkpoint ({cause})") from None
-    if getattr(task_cfg, "_name", None) != "language_modeling":
+    state = read_checkpoint(path, name)
+    task_cfg = state["cfg"]["task"]
+    if task_cfg.get("_name") != "language_modeling":
         raise UsageError(f"{name} was not trained by --task language_modeling; {_REMEDY}")
-    if task_cfg.self_target or task_cfg.past_target:
-        raise UsageError(f"{name} sees the word that it predicts; {_REMEDY}")
 
     # Copied beside the checkpoint, the dictionary survives a move to another machine.
     folders = [path.parent, Path(utils.split_paths(task_cfg.data)[0])]
@@ -48,12 +44,21 @@ def load_lm(path: Path, side: str, dictionary: Dictionary, longest: int) -> Froz
         raise UsageError(f"{name}: {stored} is not the {side} dictionary of the data; {_REMEDY}")
 
     with torch.random.fork_rng(devices=[]):  # Building a model draws its first weights.
-        task = LanguageModelingTask(task_cfg, dictionary, dictionary, targets=["future"])
-        model: FairseqLanguageModel = task.build_model(state["cfg"]["model"], from_checkpoint=True)
+        task = LanguageModelingTask(task_cfg, dictionary, dictionary, targets=[])
+        model = task.build_model(state["cfg"]["model"], from_checkpoint=True)
     try:
         model.load_state_dict(state["model"], strict=True, model_cfg=state["cfg"]["model"])
     except RuntimeError:
         raise UsageError(f"{name} was not trained with {stored}; {_REMEDY}") from None
+    return model.eval(), task_cfg
+
+
+def load_lm(path: Path, side: str, dictionary: Dictionary, longest: int) -> FrozenLM:
+    """`longest` is the most tokens that a training sentence of this side has."""
+    name = f"--augment-{side}-lm {path}"
+    model, task_cfg = load_language_model(path, name, dictionary, side)
+    if task_cfg.self_target or task_cfg.past_target:
+        raise UsageError(f"{name} does not predict the next word; {_REMEDY}")
     lm = FrozenLM(model, dictionary, side, task_cfg.add_bos_token)
     if longest + len(lm.prefix) - 1 > model.max_positions():
         raise UsageError(

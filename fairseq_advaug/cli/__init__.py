@@ -8,7 +8,19 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 
-from fairseq_advaug.cli import add_synthetic, decode, encode, prepare, train_lm
+from fairseq_advaug.cli import (
+    add_synthetic,
+    decode,
+    doctor,
+    encode,
+    evaluate,
+    export,
+    noise,
+    prepare,
+    preview,
+    report,
+    train_lm,
+)
 from fairseq_advaug.errors import UsageError
 
 PROGRAM = "fairseq-advaug"
@@ -18,6 +30,12 @@ COMMANDS = {
     "decode": decode,
     "train-lm": train_lm,
     "add-synthetic": add_synthetic,
+    "preview": preview,
+    "noise": noise,
+    "evaluate": evaluate,
+    "report": report,
+    "export": export,
+    "doctor": doctor,
 }
 
 
@@ -42,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog=PROGRAM, description="Data and language models for augmented training in fairseq."
+        prog=PROGRAM, description="What augmented training in fairseq needs, before and after."
     )
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():

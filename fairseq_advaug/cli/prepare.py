@@ -28,10 +28,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--tokenizer",
         choices=TOKENIZERS,
-        default=Settings.tokenizer,
-        help="none is for text that is tokenised already (default: %(default)s)",
+        help="none is for tokenised text (default: moses, or none with --sentencepiece)",
     )
     add("--lowercase", action="store_true", help="lower-case both sides")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add(
+        "--sentencepiece",
+        type=int,
+        default=0,
+        metavar="N",
+        help="up to N unigram pieces in place of BPE, for text without spaces such as Chinese",
+    )
     add(
         "--bpe-merges",
         type=int,
@@ -52,6 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    args.tokenizer = args.tokenizer or ("none" if args.sentencepiece else Settings.tokenizer)
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = Settings(**{name: getattr(args, name) for name in names})
     prepare(settings, args.destdir, args.trainpref, args.validpref, args.testpref, args.workers)

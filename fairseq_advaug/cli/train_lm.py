@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.lm_data import LanguageData
-from fairseq_advaug.corpus.lm_training import SIZES, train_lms
+from fairseq_advaug.corpus.lm_training import BIDIRECTIONAL, SIZES, train_lms
 from fairseq_advaug.errors import UsageError
 
 
@@ -23,6 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--size", choices=SIZES, default="tiny", help="default: %(default)s")
     add(
+        "--bidirectional",
+        action="store_const",
+        dest="size",
+        const=BIDIRECTIONAL,
+        help="train instead the source LM that `noise word` needs",
+    )
+    add(
         "--monolingual",
         nargs=2,
         action="append",
@@ -36,7 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
-    extra: dict[str, list[Path]] = {lang: [] for lang in corpus.langs}
+    langs = corpus.langs[:1] if args.size == BIDIRECTIONAL else corpus.langs
+    extra: dict[str, list[Path]] = {lang: [] for lang in langs}
     for lang, file in args.monolingual:
         if lang not in extra:
             raise UsageError(f"--monolingual takes {' or '.join(extra)}, then a file; got '{lang}'")

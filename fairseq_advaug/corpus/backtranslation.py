@@ -53,7 +53,7 @@ def add_synthetic(
         raise UsageError(f"{data} already has a {SYNTHETIC_SPLIT}; name the folder of real pairs")
     if not 0 <= seed < 2**32:
         raise UsageError("--seed must be from 0 to 4294967295")
-    dictionaries = {lang: Dictionary.load(str(real.dictionary(lang))) for lang in langs}
+    dictionaries = {lang: real.load_dictionary(lang) for lang in langs}
     if tag is not None:
         # Joined dictionaries must stay equal for --share-all-embeddings.
         for lang in langs if record.settings.joined_dictionary else [source_lang]:

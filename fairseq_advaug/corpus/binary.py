@@ -47,6 +47,9 @@ class BinaryFolder:
     def dictionary(self, lang: str) -> Path:
         return self.path / f"dict.{lang}.txt"
 
+    def load_dictionary(self, lang: str) -> Dictionary:
+        return Dictionary.load(str(self.dictionary(lang)))
+
     def prefix(self, split: str, lang: str) -> Path:
         return self.path / f"{split}.{self.source_lang}-{self.target_lang}.{lang}"
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from fairseq_advaug.corpus.record import Record, codes_path
-from fairseq_advaug.corpus.subwords import Segmenter, join_pieces
+from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 
 
@@ -17,11 +16,11 @@ class Codec:
                 f"{folder} has no language '{lang}'; choose {' or '.join(settings.langs)}"
             )
         self._tokenizer = settings.tokenizer_for(lang)
-        self._segmenter = Segmenter(codes_path(folder, lang))
+        self._segmenter = settings.segmenter_for(folder, lang)
 
     def encode(self, sentence: str) -> str:
         return " ".join(self._segmenter.split(self._tokenizer.split(sentence)))
 
     def decode(self, pieces: str, detokenize: bool = True) -> str:
-        words = join_pieces(pieces.split())
+        words = self._segmenter.join(pieces.split())
         return self._tokenizer.join(words) if detokenize else " ".join(words)

@@ -1,4 +1,4 @@
-"""Output folders that appear whole or not at all."""
+"""Output files and folders that appear whole or not at all."""
 
 import contextlib
 import tempfile
@@ -8,23 +8,46 @@ from pathlib import Path
 from fairseq_advaug.errors import UsageError
 
 
-def require_unused(destdir: Path) -> None:
+def require_unused(destdir: Path, flag: str = "--destdir") -> None:
     if destdir.exists() and (not destdir.is_dir() or any(destdir.iterdir())):
         raise UsageError(
-            f"--destdir {destdir} exists and is not an empty folder; name another, or remove it"
+            f"{flag} {destdir} exists and is not an empty folder; name another, or remove it"
         )
 
 
 @contextlib.contextmanager
-def new_folder(destdir: Path) -> Iterator[tuple[Path, Path]]:
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    """Beside it, because a rename is atomic only within one file system."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial.", dir=path.parent) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {path} ({error.strerror or error}); "
+            "make room, or name a place that you can write to"
+        ) from None
+
+
+@contextlib.contextmanager
+def new_folder(destdir: Path, flag: str = "--destdir") -> Iterator[tuple[Path, Path]]:
     """Yield a folder that becomes `destdir` on success, and one for scratch files."""
-    require_unused(destdir)
+    require_unused(destdir, flag)
     destdir = destdir.resolve()
-    destdir.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the destination, because a rename is atomic only within one file system.
-    with tempfile.TemporaryDirectory(prefix=f".{destdir.name}.", dir=destdir.parent) as scratch:
+    with _scratch_beside(destdir) as scratch:
         # A subfolder gets the user's umask; the temporary folder itself is private.
-        folder = Path(scratch, "folder")
+        folder = scratch / "folder"
         folder.mkdir()
-        yield folder, Path(scratch)
+        yield folder, scratch
         folder.rename(destdir)  # Fails, and destroys nothing, if it was filled meanwhile.
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An earlier file stays until the new one is complete."""
+    if path.is_char_device() or path.is_fifo():  # Such as /dev/stdout, which must not be replaced.
+        path.write_bytes(content)
+        return
+    path = path.resolve()
+    with _scratch_beside(path) as scratch:
+        (scratch / "file").write_bytes(content)
+        (scratch / "file").replace(path)

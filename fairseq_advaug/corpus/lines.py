@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from tqdm import tqdm
 
@@ -11,14 +12,23 @@ from fairseq_advaug.errors import UsageError
 
 T = TypeVar("T")
 
+# Far above any sentence. The time that Moses and BPE need grows with the square of a word.
+MAX_LINE_BYTES = 100_000
+MAX_WORD_CHARACTERS = 5000
 
-def clean_lines(stream: Iterable[bytes], name: str) -> Iterator[str]:
+
+def clean_lines(stream: BinaryIO, name: str) -> Iterator[str]:
     """Yield each line in NFC, with single spaces between its words.
 
     Only a line feed ends a line, as for `wc -l`. Carriage returns and Unicode's separators count
     as spaces, since breaking at one would shift a file against its translation.
     """
-    for number, raw in enumerate(stream, start=1):
+    for number, raw in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), start=1):
+        if len(raw) > MAX_LINE_BYTES:
+            raise UsageError(
+                f"{name}, line {number}: longer than {MAX_LINE_BYTES:,} bytes; "
+                "put each sentence on a line of its own, ended by a line feed"
+            )
         try:
             line = raw.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -26,6 +36,16 @@ def clean_lines(stream: Iterable[bytes], name: str) -> Iterator[str]:
                 f"{name}, line {number}: not UTF-8 (byte 0x{error.object[error.start]:02x}); "
                 "unpack the file if it is compressed, or convert it with iconv -t UTF-8"
             ) from None
+        if "\0" in line:
+            raise UsageError(
+                f"{name}, line {number}: has a zero byte, as UTF-16 and binary files do; "
+                "convert the file with iconv -t UTF-8, or delete the byte"
+            )
+        if max(map(len, line.split()), default=0) > MAX_WORD_CHARACTERS:
+            raise UsageError(
+                f"{name}, line {number}: more than {MAX_WORD_CHARACTERS:,} characters without a "
+                "space; split the line, or remove the pair"
+            )
         yield " ".join(unicodedata.normalize("NFC", line).split())
 
 

@@ -4,14 +4,15 @@ import json
 import logging
 import shlex
 import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.lm_data import LanguageData
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.stock_training import PLUGIN, fairseq_train
 
 logger = logging.getLogger(__name__)
 
@@ -24,15 +25,21 @@ SIZES = {
     "base": "--decoder-layers 6 --decoder-embed-dim 512 --decoder-ffn-embed-dim 2048 "
     "--decoder-attention-heads 8 --dropout 0.1 --lr 5e-4 --warmup-updates 4000 --max-tokens 4096",
 }
+_CAUSAL = "--arch transformer_lm --share-decoder-input-output-embed"
+# In place of a size. It judges noisy test sentences, so no system under test may use it.
+BIDIRECTIONAL = "bidirectional"
+_BIDIRECTIONAL = (
+    "--arch advaug_bidirectional_lm --self-target --advaug-lm-layers 2 "
+    "--lr 3e-3 --warmup-updates 200 --max-tokens 2048"
+)
 _SHARED_FLAGS = (
     "--task language_modeling --sample-break-mode eos --tokens-per-sample 1024 "
-    "--arch transformer_lm --share-decoder-input-output-embed "
     "--optimizer adam --adam-betas (0.9,0.98) --weight-decay 0.01 --lr-scheduler inverse_sqrt "
     "--patience 3 --no-epoch-checkpoints --skip-invalid-size-inputs-valid-test --num-workers 0"
 )
 DEFAULT_EPOCHS = 50
-_PLUGIN = Path(__file__).resolve().parents[1]
 _STATE_NAME = "train-lm.json"
+_FORMAT_VERSION = 1
 
 
 @dataclass
@@ -43,11 +50,10 @@ class _State:
     size: str
     flags: list[str]
     finished: bool = False
+    format_version: int = _FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
-        draft = folder / f"{_STATE_NAME}.part"
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
-        draft.replace(folder / _STATE_NAME)
+        write_whole(folder / _STATE_NAME, f"{json.dumps(asdict(self), indent=2)}\n".encode())
 
 
 def train_lms(
@@ -74,9 +80,9 @@ def fairseq_arguments(folder: Path, size: str, flags: Sequence[str]) -> list[str
     has_limit = any(flag.split("=")[0] in ("--max-epoch", "--max-update") for flag in flags)
     return [
         str(folder / "data"),
-        *("--user-dir", str(_PLUGIN), "--save-dir", str(folder)),
+        *("--user-dir", str(PLUGIN), "--save-dir", str(folder)),
         *_SHARED_FLAGS.split(),
-        *SIZES[size].split(),
+        *(_BIDIRECTIONAL if size == BIDIRECTIONAL else f"{_CAUSAL} {SIZES[size]}").split(),
         *([] if has_limit else ["--max-epoch", str(DEFAULT_EPOCHS)]),
         *flags,
     ]
@@ -91,8 +97,13 @@ def _is_finished(folder: Path, wanted: _State) -> bool:
         stored = _State(**json.loads((folder / _STATE_NAME).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         raise UsageError(f"{folder} has files but no readable {_STATE_NAME}; {remedy}") from None
-    if not any(folder.glob("checkpoint*.pt")):
+    if stored.format_version > _FORMAT_VERSION:
+        raise UsageError(f"{folder} is from a later release; upgrade fairseq-advaug")
+    checkpoints = sorted(folder.glob("checkpoint_[bl]*.pt"))
+    if not checkpoints:
         return False
+    for checkpoint in checkpoints:
+        read_checkpoint(checkpoint)
     if stored.data != wanted.data:
         raise UsageError(f"{folder} holds an LM of other text or another dictionary; {remedy}")
     if stored.size != wanted.size:
@@ -111,13 +122,7 @@ def _train(data: LanguageData, folder: Path, state: _State) -> None:
     shutil.copyfile(folder / "data" / "dict.txt", folder / "dict.txt")
     arguments = fairseq_arguments(folder, state.size, state.flags)
     logger.info(f"+ {shlex.join(['fairseq-train', *arguments])}")
-    # Through our own interpreter, as the fairseq-train on PATH may be another environment's.
-    status = subprocess.call([sys.executable, "-m", "fairseq_cli.train", *arguments])
-    if status != 0:
-        raise UsageError(
-            f"fairseq-train failed on the {data.lang} LM (status {status}); "
-            "mend the cause shown above and run again to resume"
-        )
+    fairseq_train(arguments, f"the {data.lang} LM, which a rerun resumes")
     if not (folder / "checkpoint_best.pt").exists():
         raise UsageError(
             f"fairseq-train left no {folder / 'checkpoint_best.pt'}; leave out the flags that turn "

@@ -15,8 +15,8 @@ from fairseq.data import Dictionary
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.folders import new_folder, require_unused
 from fairseq_advaug.corpus.lines import count_lines, progress, read_lines, write_lines
-from fairseq_advaug.corpus.record import Record, Settings, codes_path
-from fairseq_advaug.corpus.subwords import Segmenter, learn_codes
+from fairseq_advaug.corpus.record import Record, Settings
+from fairseq_advaug.corpus.subwords import Segmenter, learn_codes, learn_unigrams
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def prepare(
                 "pairs": split.lines - dropped.total(),
                 "dropped": dict(dropped),
             }
-        _learn_codes(settings, scratch, folder)
+        _learn_subwords(settings, scratch, folder)
         dictionaries = _segment(splits, settings, scratch, folder)
         binary = BinaryFolder(folder, *settings.langs)
         for lang, dictionary in dictionaries.items():
@@ -161,16 +161,21 @@ def _vocabulary_groups(settings: Settings) -> list[tuple[str, ...]]:
     return [settings.langs] if settings.joined_dictionary else [(lang,) for lang in settings.langs]
 
 
-def _learn_codes(settings: Settings, scratch: Path, folder: Path) -> None:
+def _learn_subwords(settings: Settings, scratch: Path, folder: Path) -> None:
     for langs in _vocabulary_groups(settings):
-        logger.info(f"{'+'.join(langs)}: learning up to {settings.bpe_merges:,} BPE merges")
-        counts: Counter[str] = Counter()
+        logger.info(f"{'+'.join(langs)}: learning subwords")
+        lines = (
+            line
+            for lang in langs
+            for line in progress(read_lines(scratch / f"train.tok.{lang}"), f"reading {lang}")
+        )
+        if settings.sentencepiece:
+            model = learn_unigrams(lines, settings.sentencepiece)
+        else:
+            counts = Counter(word for line in lines for word in line.split())
+            model = learn_codes(counts, settings.bpe_merges).encode()
         for lang in langs:
-            for line in progress(read_lines(scratch / f"train.tok.{lang}"), f"counting {lang}"):
-                counts.update(line.split())
-        codes = learn_codes(counts, settings.bpe_merges)
-        for lang in langs:
-            codes_path(folder, lang).write_text(codes, encoding="utf-8", newline="\n")
+            settings.subword_model(folder, lang).write_bytes(model)
 
 
 def _segment(
@@ -181,7 +186,7 @@ def _segment(
     for langs in _vocabulary_groups(settings):
         dictionary = Dictionary()
         for lang in langs:
-            segmenter = Segmenter(codes_path(folder, lang))
+            segmenter = settings.segmenter_for(folder, lang)
             for split in splits:
                 counts = _segment_file(split, lang, segmenter, scratch)
                 if split.name == "train":
@@ -194,7 +199,9 @@ def _segment(
 
 def _segment_file(split: _Split, lang: str, segmenter: Segmenter, scratch: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
-    lines = progress(read_lines(scratch / f"{split.name}.tok.{lang}"), f"BPE {split.name}.{lang}")
+    lines = progress(
+        read_lines(scratch / f"{split.name}.tok.{lang}"), f"splitting {split.name}.{lang}"
+    )
     with (scratch / f"{split.name}.bpe.{lang}").open("w", encoding="utf-8") as output:
         for number, line in enumerate(lines, start=1):
             pieces = segmenter.split(line.split())

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_advaug.corpus.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
 from fairseq_advaug.errors import UsageError
 
@@ -25,6 +26,7 @@ class Settings:
     min_length: int = 1
     max_length: int = 250
     max_ratio: float | None = None
+    sentencepiece: int = 0  # The size of its vocabulary, if it takes the place of BPE.
 
     def __post_init__(self) -> None:
         if self.source_lang == self.target_lang:
@@ -33,8 +35,8 @@ class Settings:
             )
         if self.tokenizer not in TOKENIZERS:
             raise UsageError(f"--tokenizer must be one of {', '.join(TOKENIZERS)}")
-        if self.bpe_merges < 0:
-            raise UsageError("--bpe-merges must be 0 or more")
+        if min(self.bpe_merges, self.sentencepiece) < 0:
+            raise UsageError("--bpe-merges and --sentencepiece must be 0 or more")
         if not 0 <= self.min_length <= self.max_length:
             raise UsageError("--min-length must be from 0 up to --max-length")
         if self.max_ratio is not None and not self.max_ratio >= 1:
@@ -46,6 +48,15 @@ class Settings:
 
     def tokenizer_for(self, lang: str) -> Tokenizer:
         return Tokenizer(lang, self.tokenizer, self.lowercase)
+
+    def subword_model(self, folder: Path, lang: str) -> Path:
+        return folder / (
+            f"sentencepiece.{lang}.model" if self.sentencepiece else f"bpe.{lang}.codes"
+        )
+
+    def segmenter_for(self, folder: Path, lang: str) -> Segmenter:
+        kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
+        return kind(self.subword_model(folder, lang))
 
 
 @dataclass
@@ -77,7 +88,3 @@ class Record:
             f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
             "upgrade fairseq-advaug"
         )
-
-
-def codes_path(folder: Path, lang: str) -> Path:
-    return folder / f"bpe.{lang}.codes"

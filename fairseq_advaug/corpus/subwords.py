@@ -1,14 +1,18 @@
-"""Words to BPE pieces and back, through subword-nmt."""
+"""Words to pieces and back, through subword-nmt or SentencePiece."""
 
 import contextlib
 import io
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
+import sentencepiece
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
+
+from fairseq_advaug.errors import UsageError
 
 # Text that fairseq would take for the BPE marker or for one of its special symbols.
 RESERVED = re.compile(r"@@|<(?:/?s|pad|unk)>")
@@ -35,7 +39,32 @@ def learn_codes(word_counts: Counter[str], merges: int) -> str:
     return codes.getvalue()
 
 
-class Segmenter:
+def learn_unigrams(lines: Iterable[str], size: int) -> bytes:
+    """A SentencePiece model, which is smaller if the text has fewer pieces to offer."""
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=map(_escape, lines),
+            model_writer=model,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            normalization_rule_name="identity",  # NFKC would alter Chinese punctuation.
+            input_sentence_size=2_000_000,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        raise UsageError(
+            f"--sentencepiece {size} does not fit this text; try a larger size "
+            f"({str(error).rpartition('] ')[2].partition('. Increase')[0]})"
+        ) from None
+    return model.getvalue()
+
+
+def _unescaped_words(text: str) -> list[str]:
+    return _ESCAPED.sub(lambda match: chr(int(match[1])), text).split()
+
+
+class BPESegmenter:
     """Applies a codes file. One without merges leaves words whole."""
 
     def __init__(self, path: Path) -> None:
@@ -46,8 +75,20 @@ class Segmenter:
         escaped = _escape(" ".join(words)).split()
         return escaped if self._bpe is None else self._bpe.segment_tokens(escaped)
 
+    def join(self, pieces: list[str]) -> list[str]:
+        """A marker on the last piece, which models do emit, is dropped."""
+        return _unescaped_words("".join(p[:-2] if p.endswith("@@") else f"{p} " for p in pieces))
 
-def join_pieces(pieces: list[str]) -> list[str]:
-    """Undo `Segmenter.split`. A marker on the last piece, which models do emit, is dropped."""
-    text = "".join(piece[:-2] if piece.endswith("@@") else piece + " " for piece in pieces)
-    return _ESCAPED.sub(lambda match: chr(int(match[1])), text).split()
+
+class UnigramSegmenter:
+    def __init__(self, path: Path) -> None:
+        self._model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+
+    def split(self, words: list[str]) -> list[str]:
+        return self._model.encode(_escape(" ".join(words)), out_type=str)
+
+    def join(self, pieces: list[str]) -> list[str]:
+        return _unescaped_words("".join(pieces).replace("▁", " "))
+
+
+Segmenter = BPESegmenter | UnigramSegmenter

@@ -7,7 +7,7 @@ from fairseq.models.transformer import Embedding, TransformerConfig, Transformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairseq_advaug.config import AdvAugCriterionConfig
+from fairseq_advaug.config import JointLMConfig
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead, PlainHead
@@ -19,7 +19,7 @@ from fairseq_advaug.ops.targets import Labels
 from fairseq_advaug.terms.step import Words
 
 
-def _causal_stack(cfg: AdvAugCriterionConfig, dictionary: Dictionary) -> nn.Module:
+def _causal_stack(cfg: JointLMConfig, dictionary: Dictionary) -> nn.Module:
     """A decoder without table or output layer: it is given embeddings, and returns states."""
     shape = TransformerConfig()
     shape.dropout = cfg.advaug_lm_dropout
@@ -37,7 +37,7 @@ def _causal_stack(cfg: AdvAugCriterionConfig, dictionary: Dictionary) -> nn.Modu
 class BidirectionalLM(nn.Module):
     """Two causal Transformers, one in each direction, whose states are added before one softmax."""
 
-    def __init__(self, cfg: AdvAugCriterionConfig, dictionary: Dictionary) -> None:
+    def __init__(self, cfg: JointLMConfig, dictionary: Dictionary) -> None:
         super().__init__()
         self.width = cfg.advaug_lm_embed_dim
         if self.width % cfg.advaug_lm_attention_heads:
@@ -57,6 +57,16 @@ class BidirectionalLM(nn.Module):
             raise UsageError(
                 f"--advaug-lm-share-embeddings needs --advaug-lm-embed-dim {table.embedding_dim}"
             )
+        states = self.states(words, table, execution)
+        head: FusedHead | PlainHead
+        if execution.fast:
+            head = FusedHead(table.weight, execution)
+        else:
+            head = PlainHead(partial(functional.linear, weight=table.weight), execution)
+        loss = head.score(states, [Labels(words.tokens, words.ordinary.float())]).total
+        return Prediction(states.detach(), head.logits), loss
+
+    def states(self, words: Words, table: nn.Embedding, execution: Execution) -> Tensor:
         mask = words.tokens.ne(words.vocabulary.pad)
 
         def read(stack: nn.Module, tokens: Tensor, name: str) -> Tensor:
@@ -66,12 +76,4 @@ class BidirectionalLM(nn.Module):
         backwards = reversal(mask)
         from_right = read(self.right_to_left, words.tokens.gather(1, backwards), "right-to-left")
         from_left = read(self.left_to_right, words.tokens, "left-to-right")
-        states = from_left + take_positions(from_right, backwards)
-
-        head: FusedHead | PlainHead
-        if execution.fast:
-            head = FusedHead(table.weight, execution)
-        else:
-            head = PlainHead(partial(functional.linear, weight=table.weight), execution)
-        loss = head.score(states, [Labels(words.tokens, words.ordinary.float())]).total
-        return Prediction(states.detach(), head.logits), loss
+        return from_left + take_positions(from_right, backwards)

@@ -1,0 +1,1 @@
+"""Noisy test sets, scores, previews and reports."""

@@ -1,0 +1,71 @@
+"""One self-contained HTML page, and its figures as PDF and SVG files."""
+
+import base64
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from sacrebleu import CHRF
+
+from fairseq_advaug.corpus.folders import write_whole
+from fairseq_advaug.evaluation import figures, tables
+from fairseq_advaug.evaluation.results import CLEAN, METRICS, Results, Run
+
+PAGE_NAME = "report.html"
+
+
+@dataclass(frozen=True)
+class Difference:
+    line: int
+    gain: float  # In sentence-level chrF.
+    texts: list[tuple[str, str, str]]  # Label, language and sentence.
+
+
+def largest_differences(results: Results, run: Run, count: int) -> dict[str, list[Difference]]:
+    """Losses get as much room as gains."""
+    baseline, chrf = (
+        results.baseline_of(run),
+        CHRF(lowercase="case:lc" in results.signatures["chrf"]),
+    )
+    differences = []
+    for index, source in enumerate(results.sources[CLEAN]):
+        references = [lines[index] for lines in results.references]
+        before, after = (each.hypotheses[CLEAN][index] for each in (baseline, run))
+        scores = [chrf.sentence_score(text, references).score for text in (before, after)]
+        targets = [("reference", references[0]), (baseline.system, before), (run.system, after)]
+        texts = [("source", results.source_lang, source)]
+        texts += [(label, results.target_lang, text) for label, text in targets]
+        differences.append(Difference(index + 1, scores[1] - scores[0], texts))
+    differences.sort(key=lambda difference: -abs(difference.gain))
+    return {
+        "better": [each for each in differences if each.gain > 0][:count],
+        "worse": [each for each in differences if each.gain < 0][:count],
+    }
+
+
+def write_report(results: Results, folder: Path, title: str | None = None, count: int = 5) -> Path:
+    shown, numbers = [], Counter[str]()
+    for chart in figures.charts(results):
+        numbers[chart.name] += 1
+        name, svg = f"{chart.name}-{numbers[chart.name]}", figures.draw(chart, "svg")
+        write_whole(folder / "figures" / f"{name}.svg", svg)
+        write_whole(folder / "figures" / f"{name}.pdf", figures.draw(chart, "pdf"))
+        shown.append((name, chart.caption, base64.b64encode(svg).decode()))
+    first_runs = [runs[0] for runs in results.systems.values()]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = templates.get_template(PAGE_NAME).render(
+        title=title or f"{results.source_lang} to {results.target_lang}: systems compared",
+        results=results,
+        tables=tables,
+        metrics=METRICS,
+        figures=shown,
+        has_curves=any(run.curves for run in results.runs),
+        differences=[(run, largest_differences(results, run, count)) for run in first_runs[1:]],
+    )
+    write_whole(folder / PAGE_NAME, page.encode())
+    return folder / PAGE_NAME
