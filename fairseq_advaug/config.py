@@ -49,8 +49,9 @@ class SharedConfig:
     advaug_protect: str = setting(
         "", "symbols that are never replaced, moved or proposed, with commas; * is a wildcard"
     )
-    advaug_fp16: bool = II("common.fp16")
-    advaug_amp: bool = II("common.amp")
+    # Not bool, as which fairseq would take the reference itself for True.
+    advaug_fp16: Any = II("common.fp16")
+    advaug_amp: Any = II("common.amp")
     advaug_ddp_backend: str = II("distributed_training.ddp_backend")
 
 

@@ -6,10 +6,11 @@ import random
 
 import pytest
 import torch
-from harness import ADVAUG, NO_DROPOUT, Trainee, assert_close, assert_same_learning, cosine
+from harness import ADVAUG, NO_DROPOUT, Trainee, assert_close, assert_same_learning, augment, cosine
 from methods import every_method, without_dropout
 
 from fairseq_advaug.model import translator
+from fairseq_advaug.ops import attention
 from fairseq_advaug.ops import fused_loss as fused
 from fairseq_advaug.ops.loss import plain_loss
 from fairseq_advaug.ops.products import linear_any_rows
@@ -78,6 +79,13 @@ def both_paths(data, flags, seed=0):
     return results
 
 
+def test_the_default_model_and_lms_run_on_the_fast_path(data, lms, caplog):
+    trainee = Trainee(data, *ADVAUG, *augment("sca", lms))
+    with caplog.at_level(logging.INFO):
+        trainee.learn(trainee.batch())
+    assert caplog.text.count("runs on the fast path") == 6
+
+
 @every_method
 def test_every_method_learns_the_same_on_both_paths(data, lms, method):
     assert_same_learning(*both_paths(data, without_dropout(method(lms)), seed=9))
@@ -93,8 +101,8 @@ COVERED = [
     "--no-token-positional-embeddings",
     "--activation-fn=gelu",
     "--share-all-embeddings",
-    "--left-pad-source=False",
-    "--left-pad-target=True",
+    "--left-pad-source",
+    "--left-pad-target",
     "--encoder-attention-heads=4",
     "--decoder-layers=1",
     "--ignore-prefix-size=1",
@@ -123,6 +131,18 @@ def test_other_architectures_take_fairseqs_layers_and_the_log_says_so(data, opti
     with caplog.at_level(logging.INFO):
         assert_same_learning(*both_paths(data, [*ADVAUG, *NO_DROPOUT, option]))
     assert "the decoder runs on fairseq's own layers" in caplog.text or "softmax" in option
+
+
+def test_long_sentences_take_another_attention_kernel_and_learn_the_same(data, monkeypatch):
+    monkeypatch.setattr(attention, "_MOST_KEYS_FOR_PRODUCTS", 0)
+    assert_same_learning(*both_paths(data, [*ADVAUG, *NO_DROPOUT]))
+
+
+def test_an_adaptive_softmax_gives_fairseqs_own_probabilities(data):
+    trainee = Trainee(data, *ADVAUG, "--adaptive-softmax-cutoff=30,60")
+    hidden, step = torch.randn(2, 3, 32), trainee.step(trainee.batch())
+    expected = trainee.model.decoder.adaptive_softmax.get_log_prob(hidden, None)
+    assert_close(step.translator.head.logits(hidden), expected)
 
 
 @pytest.mark.parametrize("flags", [[], ["--advaug-attack=mixed"], ["--advaug-terms=clean,rdrop"]])

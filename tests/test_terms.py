@@ -53,9 +53,9 @@ def test_the_teacher_has_dropout_unless_it_is_asked_not_to(data, teacher, repeat
     assert first.equal(second) == repeats
 
 
-@pytest.mark.parametrize("text", ["mixup:alpha=8", "clean,aut"])
-def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, text):
-    step, (view,) = views_of(data, text, *NO_DROPOUT, sentences=2)
+@pytest.mark.parametrize("term_list", ["mixup:alpha=8", "clean,aut"])
+def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, term_list):
+    step, (view,) = views_of(data, term_list, *NO_DROPOUT, sentences=2)
     share = view.targets[0].weight[:, :1, None]
     for mixed, own in (
         (view.inputs.source, step.original.source),
@@ -65,7 +65,7 @@ def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, text
         assert_close(mixed.embeddings, share * own + (1 - share) * own.flip(0))
 
     student = log_probs(step, view.inputs)
-    if text == "clean,aut":
+    if term_list == "clean,aut":
         own = log_probs(step, step.original).exp()
     else:
         wrong = 0.1 / (student.size(-1) - 1)
@@ -73,7 +73,7 @@ def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, text
     own = own * step.labels.weight[..., None]
     target = share * own + (1 - share) * own.flip(0)
     expected = -(target * student).sum()
-    if text == "clean,aut":
+    if term_list == "clean,aut":
         expected += target.xlogy(target / target.sum(-1, keepdim=True)).sum()
     assert_close(step.score(view).total, expected)
 

@@ -45,9 +45,7 @@ class Smooth(Augmentation):
         words = torch.cat(task.training_sentences(side, self.COUNTED_SENTENCES))
         counts = words.bincount(minlength=len(vocabulary.candidate)).to(vocabulary.candidate.device)
         counts = counts * vocabulary.candidate
-        self.cumulative: Tensor = (
-            (counts if counts.any() else vocabulary.candidate).cumsum(0).float()
-        )
+        self.cumulative: Tensor = counts.where(counts.any(), vocabulary.candidate).cumsum(0).float()
 
     def __call__(self, sentences: Sentences) -> Augmented:
         tokens, picked = sentences.tokens, sentences.pick(self.prob)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -78,14 +79,22 @@ def train_lms(
 def fairseq_arguments(folder: Path, size: str, flags: Sequence[str]) -> list[str]:
     """The user's flags come last, where they override ours."""
     has_limit = any(flag.split("=")[0] in ("--max-epoch", "--max-update") for flag in flags)
+    model = _BIDIRECTIONAL.split() if size == BIDIRECTIONAL else _causal_model(size, flags)
     return [
         str(folder / "data"),
         *("--user-dir", str(PLUGIN), "--save-dir", str(folder)),
         *_SHARED_FLAGS.split(),
-        *(_BIDIRECTIONAL if size == BIDIRECTIONAL else f"{_CAUSAL} {SIZES[size]}").split(),
+        *model,
         *([] if has_limit else ["--max-epoch", str(DEFAULT_EPOCHS)]),
         *flags,
     ]
+
+
+def _causal_model(size: str, flags: Sequence[str]) -> list[str]:
+    """fairseq would keep an LM's table 512 wide whatever its layers' width, and project."""
+    model = f"{_CAUSAL} {SIZES[size]}".split()
+    width = re.findall(r"--decoder-embed-dim[ =](\d+)", " ".join([*model, *flags]))[-1]
+    return [*model, "--decoder-input-dim", width, "--decoder-output-dim", width]
 
 
 def _is_finished(folder: Path, wanted: _State) -> bool:

@@ -1,7 +1,9 @@
 """The output layer with its loss, plain or fused."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 from fairseq_advaug.model.execution import Execution
@@ -9,6 +11,17 @@ from fairseq_advaug.ops.fused_loss import fused_loss
 from fairseq_advaug.ops.loss import plain_loss
 from fairseq_advaug.ops.products import linear_any_rows
 from fairseq_advaug.ops.targets import Labels, Score, Selection, Target
+
+
+def _adaptive_log_probs(softmax: nn.Module, hidden: Tensor) -> Tensor:
+    """As its `get_log_prob`, which without labels works in place and has no derivative."""
+    rows, frequent = hidden.flatten(0, 1), softmax.cutoff[0]
+    head = softmax.head(rows).float().log_softmax(-1)
+    tails = [
+        head[:, frequent + index, None] + tail(rows).float().log_softmax(-1)
+        for index, tail in enumerate(softmax.tail)
+    ]
+    return torch.cat([head[:, :frequent], *tails], -1).unflatten(0, hidden.shape[:2])
 
 
 class PlainHead:
@@ -19,9 +32,7 @@ class PlainHead:
     @classmethod
     def of_decoder(cls, decoder: nn.Module, execution: Execution) -> "PlainHead":
         if decoder.adaptive_softmax is not None:
-            return cls(
-                lambda hidden: decoder.adaptive_softmax.get_log_prob(hidden, None), execution
-            )
+            return cls(partial(_adaptive_log_probs, decoder.adaptive_softmax), execution)
         return cls(decoder.output_layer, execution)
 
     def logits(self, hidden: Tensor) -> Tensor:

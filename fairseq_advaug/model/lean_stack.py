@@ -13,6 +13,7 @@ from torch.nn import functional
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
 from fairseq_advaug.model.stock_stack import stand_in_tokens
+from fairseq_advaug.ops import attention
 from fairseq_advaug.ops.dropout import Dropout
 from fairseq_advaug.ops.layout import Layout
 from fairseq_advaug.ops.products import linear
@@ -45,12 +46,6 @@ def _norm(execution: Execution, norm: nn.LayerNorm | None) -> RowMap:
     return lambda rows: functional.layer_norm(rows, weight.shape, weight, bias, norm.eps)
 
 
-def _key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
-    """[B, 1, 1, S] to add to attention scores. Its rows are aligned as CUDA's kernels want."""
-    length = mask.size(1)
-    return functional.pad(mask, (0, -length % 16)).to(dtype).log()[:, None, None, :length]
-
-
 class _Attention:
     def __init__(self, module: nn.Module, execution: Execution, reads_memory: bool) -> None:
         self.heads, self.head_width = module.num_heads, module.head_dim
@@ -64,28 +59,21 @@ class _Attention:
 
     def split(self, rows: Tensor, layout: Layout) -> tuple[Tensor, ...]:
         """Each of the N projections in rows [R, N * D], as [B, H, L, D / H]."""
-        parts = layout.unpack(rows, -1, self.head_width)
-        parts = (
-            parts.chunk(parts.size(2) // self.heads, 2) if parts.size(2) > self.heads else [parts]
-        )
-        return tuple(part.transpose(1, 2) for part in parts)
+        return layout.split_heads(rows, self.heads, self.head_width)
 
     def attend(
         self, heads: tuple[Tensor, ...], key_bias: Tensor | None, layout: Layout, drop: Drop
     ) -> Tensor:
-        """Without a key bias it is causal, which also hides padding on the right."""
         rate = 0.0 if drop is _no_dropout else self.rate
         query, key, value = heads
-        mixed = functional.scaled_dot_product_attention(
-            query, key, value, key_bias, rate, is_causal=key_bias is None
+        return self.out(
+            layout.join_heads(attention.attend(query, key, value, key_bias, rate, drop))
         )
-        return self.out(layout.pack(mixed.transpose(1, 2)))
 
 
 @torch.no_grad()
 def _attention_weights(query: Tensor, key: Tensor, key_bias: Tensor) -> Tensor:
-    scores = query.float() @ key.float().transpose(2, 3) * query.size(-1) ** -0.5
-    return (scores + key_bias).softmax(-1).mean(1)
+    return attention.attention_weights(query.float(), key.float(), key_bias).mean(1)
 
 
 class _Layer:
@@ -142,7 +130,7 @@ class _Memory:
     def __init__(self, states: Tensor, mask: Tensor, dtype: torch.dtype) -> None:
         self.layout = Layout(mask)
         self.rows = self.layout.pack(states).to(dtype)
-        self.key_bias = _key_bias(mask, dtype)
+        self.key_bias = attention.key_bias(mask, dtype)
         self.attention: Callable[[], Tensor | None] = lambda: None
 
 
@@ -180,10 +168,10 @@ class _LeanStack:
 class LeanEncoder(_LeanStack):
     def __call__(self, source: Side, dropout: bool) -> Tensor:
         rows, layout, drop = self._enter(source, dropout)
-        key_bias = _key_bias(source.mask, self.dtype)
+        key_bias = attention.key_bias(source.mask, self.dtype)
         for layer in self.layers:
             rows = layer.feed_forward(layer.attend_to_self(rows, layout, key_bias, drop), drop)
-        return layout.unpack(self.last_norm(rows), -1)
+        return layout.unpack(self.last_norm(rows))
 
 
 class LeanDecoder(_LeanStack):
@@ -199,5 +187,5 @@ class LeanDecoder(_LeanStack):
             if encoded is not None:
                 rows = layer.attend_to_memory(rows, layout, encoded, drop)
             rows = layer.feed_forward(rows, drop)
-        hidden = layout.unpack(self.last_norm(rows), -1)
+        hidden = layout.unpack(self.last_norm(rows))
         return Pass(hidden, encoded.attention if encoded is not None else lambda: None)

@@ -54,11 +54,11 @@ def uncovered_option(stack: nn.Module) -> str | None:
             return "a custom or checkpointed layer"
         if type(layer.self_attn) is not MultiheadAttention or layer.self_attn.use_xformers:
             return "a custom attention"
-        if layer.fc1._forward_pre_hooks:
-            return "--quant-noise-pq"
     for part in (stack, *stack.layers):
         for name, option in _UNCOVERED_PARTS.items():
-            if getattr(part, name, None) is not None:
+            # A layer's quant_noise is its rate, and a stack's is a module.
+            value = getattr(part, name, None)
+            if isinstance(value, nn.Module | nn.Parameter) or value:
                 return option
     return None
 

@@ -4,6 +4,7 @@ No tensor as wide as the vocabulary outlives its chunk. The gradients are comput
 while the chunk's probabilities exist, and handed to autograd afterwards.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -55,6 +56,12 @@ def _chunks(weight: Tensor, words: int) -> Iterator[Rows]:
             fill = (start - end) % _ROW_MULTIPLE
             yield functional.pad(real[start:end], (0, fill), value=weight.numel())
             start = end
+
+
+def _exp(values: Tensor, out: Tensor | None = None) -> Tensor:
+    if values.is_cpu:  # MKL's exp takes three times as long on AMD processors.
+        return torch.mul(values, math.log2(math.e), out=out).exp2_()
+    return torch.exp(values, out=out)
 
 
 def _flat(values: Tensor) -> Tensor:
@@ -113,7 +120,7 @@ class _Sweep:
             weight = _flat(self.weight * kept[:, None])[rows]
 
         # By the logits, the gradient is the prediction less the target.
-        gradient = log_probs.exp_()
+        gradient = _exp(log_probs, out=log_probs)
         if self.teacher_shares:
             gradient.sub_(mixture)
         for tokens, shares, smoothing in self.labels:
@@ -143,7 +150,7 @@ class _Sweep:
         shares = [share[rows] for share in self.teacher_shares]
         if len(shares) == 1 and not self.labels:
             log_mixture = self.logits(1, rows).log_softmax(-1, dtype=torch.float32)
-            mixture = log_mixture.exp()
+            mixture = _exp(log_mixture)
             parts = [mixture]
         else:
             parts = [
