@@ -20,11 +20,12 @@ def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def attention_weights(query: Tensor, key: Tensor, bias: Tensor | None) -> Tensor:
-    """[B, H, T, S]. Without a bias it is causal, which also hides padding on the right."""
+    """fp32 [B, H, T, S]. Without a bias it is causal, which also hides padding on the right."""
     keys = key.size(2)
     if bias is None:
         bias = query.new_full((keys, keys), -math.inf).triu_(1)
-    scores = bias.add(query @ key.transpose(2, 3), alpha=query.size(-1) ** -0.5)
+    # In fp32, whose softmax is also the faster one on a CPU.
+    scores = bias.float().add(query @ key.transpose(2, 3), alpha=query.size(-1) ** -0.5)
     if scores.is_cpu and keys < _VECTOR:
         return functional.pad(scores, (0, _VECTOR - keys), value=-math.inf).softmax(-1)[..., :keys]
     return scores.softmax(-1)
@@ -39,5 +40,5 @@ def attend(
     dropout: Callable[[Tensor, float], Tensor],
 ) -> Tensor:
     if query.is_cpu and (key.size(2) <= _MOST_KEYS_FOR_PRODUCTS or key.dtype == torch.bfloat16):
-        return dropout(attention_weights(query, key, bias), rate) @ value
+        return dropout(attention_weights(query, key, bias).to(value.dtype), rate) @ value
     return functional.scaled_dot_product_attention(query, key, value, bias, rate, bias is None)
