@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import logging
+import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 
 import fairseq_advaug
+from fairseq_advaug.cli import main
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.ops.draws import Draws
 
@@ -233,3 +235,28 @@ def copies_of(batch, times):
 
 
 assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-5)
+
+
+def cli(*arguments):
+    """`fairseq-advaug`, with its status and both of its streams."""
+    streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+    with contextlib.redirect_stdout(streams[0]), contextlib.redirect_stderr(streams[1]):
+        status = main(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, status, *(s.buffer.getvalue().decode() for s in streams))
+
+
+def succeeds(*arguments):
+    result = cli(*arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def refusal(*arguments):
+    """The one line with which `fairseq-advaug` fails."""
+    result = cli(*arguments)
+    assert result.returncode == 1 and result.stderr.count("error: ") == 1, result.stderr
+    return result.stderr.splitlines()[-1]
+
+
+def contents(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}

@@ -5,6 +5,7 @@ import statistics
 
 import pytest
 import torch
+from fairseq import options
 from fairseq.models.transformer import TransformerModel
 from harness import (
     ADVAUG,
@@ -95,8 +96,6 @@ def test_one_hot_embeddings_through_the_wrapper_give_stocks_logits(data, flags, 
     ],
 )
 def test_each_arch_has_its_size(size, shape):
-    from fairseq import options
-
     arguments = ["data", "--arch", f"advaug_transformer_{size}"]
     args = vars(options.parse_args_and_arch(options.get_training_parser(), arguments))
     for side in ("encoder", "decoder"):

@@ -1,0 +1,173 @@
+"""evaluate, report and preview."""
+
+import csv
+import html.parser
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from harness import ADVAUG, STOCK, augment, cli, generate, load, refusal, succeeds, train
+
+from fairseq_advaug.corpus.record import Settings
+from fairseq_advaug.evaluation import figures
+from fairseq_advaug.evaluation.results import Results, Run
+from fairseq_advaug.evaluation.scores import Scorer
+from fairseq_advaug.evaluation.training_log import read_curves
+
+NAME = '=1+1 <b>"$x^$" & _co'
+MARKUP = "<script>alert(1)</script> שלום 你好"
+
+
+@pytest.fixture(scope="module")
+def weak(data, tmp_path_factory):
+    """A checkpoint with its log, in a folder with an awkward name."""
+    folder = tmp_path_factory.mktemp("weak") / "a <i> 'b'"
+    run = train(data, folder, *ADVAUG, "--max-tokens=2048", updates=12)
+    (folder / "train.log").write_text(run.log)
+    return folder / "checkpoint_last.pt"
+
+
+@pytest.fixture(scope="module")
+def evaluated(data, trained, weak, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluated")
+    lines = {lang: (data / f"test.raw.{lang}").read_text().splitlines() for lang in ("src", "tgt")}
+    (folder / "source").write_text("".join(f"{line} {MARKUP}\r\n" for line in lines["src"]))
+    (folder / "first").write_text("\n".join(lines["tgt"]) + "\n")
+    (folder / "second").write_text("\n".join(reversed(lines["tgt"])) + "\n")
+    files = ["--source", folder / "source", "--reference", folder / "first", folder / "second"]
+    systems = ["--system", "weak", weak, "--system", NAME, trained, weak, "--system", "same", weak]
+    noisy = ["--noisy", "typos:0.1", data / "test.raw.src"]
+    succeeds("evaluate", data, *systems, *files, *noisy, "--beam=2", "--output", folder)
+    return folder
+
+
+def test_scores_and_significance_equal_the_sacrebleu_commands(evaluated):
+    results = Results.load(evaluated / "results.json")
+    files = [next((evaluated / "translations").glob(f"{run}-*typos*")) for run in (1, 2)]
+
+    def sacrebleu(*flags):
+        command = [sys.executable, "-m", "sacrebleu", evaluated / "first", evaluated / "second"]
+        return json.loads(subprocess.check_output([*command, "--force", "--width=6", *flags]))
+
+    ours = results.runs[1].scores["typos:0.1"]
+    theirs = sacrebleu("-i", files[1], "-m", "bleu", "chrf")
+    for name, score in zip(("bleu", "chrf"), theirs, strict=True):
+        assert 10 < ours[name] == pytest.approx(score["score"], abs=1e-6)
+        assert results.signatures[name] == score["signature"]
+    assert ours["p_value"] == sacrebleu("-i", *files, "--paired-bs")[1]["BLEU"]["p_value"]
+    assert results.runs[3].scores["clean"]["p_value"] == 1
+
+
+def test_translations_are_those_of_fairseq_generate(data, trained):
+    stock = generate(data, trained, "--beam=3", "--remove-bpe").stdout
+    stock = dict(re.findall(r"^D-(\d+)\t\S+\t(.*)$", stock, re.MULTILINE))
+    results = json.loads(succeeds("evaluate", data, "--system", "a", trained, "--beam=3", "--format=json"))
+    assert results["runs"][0]["hypotheses"]["clean"] == [stock[str(i)] for i in range(21)]
+
+
+def test_an_empty_or_over_long_line_shifts_nothing(data, trained, tmp_path):
+    state = load(trained)
+    state["cfg"]["task"]["max_source_positions"] = 30
+    torch.save(state, tmp_path / "short.pt")
+    sentences = (data / "test.raw.src").read_text().splitlines()[:3]
+    outputs = []
+    for lines in (sentences, ["", sentences[0], "dog " * 99, sentences[1], " ", sentences[2]]):
+        (tmp_path / "text").write_text("\n".join(lines))
+        files = ["--source", tmp_path / "text", "--reference", tmp_path / "text"]
+        result = cli("evaluate", data, "--system", "a", tmp_path / "short.pt", *files, "--format=json")
+        outputs.append(json.loads(result.stdout)["runs"][0]["hypotheses"]["clean"])
+    assert outputs[1][1::2] == outputs[0] and outputs[1][0] == outputs[1][4] == ""
+    assert "line 3: only the first 29 of 99 pieces" in result.stderr and outputs[1][2]
+
+
+def test_mismatched_inputs_are_refused(data, separate_data, trained):
+    system = ["--system", "a", trained]
+    files = ["--source", data / "test.raw.src", "--reference", data / "valid.raw.tgt"]
+    assert "valid.raw.tgt has 27 lines" in refusal("evaluate", data, *system, *files)
+    assert "not trained with the dictionaries" in refusal("evaluate", separate_data, *system)
+    assert "a name, then" in refusal("evaluate", data, "--system", trained)
+
+
+def test_the_target_language_and_its_case_choose_the_metric():
+    scorer = Scorer(Settings("en", "zh", lowercase=True), [["我们喜欢猫"]])
+    assert "case:lc" in scorer.signatures()["bleu"] and "tok:zh" in scorer.signatures()["bleu"]
+    tokenised = Scorer(Settings("de", "en"), [["It's a dog, too."]])
+    assert tokenised.scores(["x"], ["It 's a dog , too ."])["tokenized_bleu"] == pytest.approx(100)
+
+
+def test_a_name_stays_text_in_the_csv(evaluated):
+    with (evaluated / "scores.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["system"] for row in rows[::2]] == ["weak", f"'{NAME}", f"'{NAME}", "same"]
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.addresses = set(), "", []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_self_contained_and_users_text_stays_text(evaluated, tmp_path):
+    succeeds("report", evaluated, "--output", tmp_path, "--title", MARKUP)
+    page = Page(tmp_path / "report.html")
+    assert not page.tags & {"script", "b", "i", "link"}
+    assert NAME in page.text and page.text.count(MARKUP) > 3 and "a <i> 'b'" in page.text
+    assert "±" in page.text
+    assert all(address.startswith("data:image/svg+xml") for address in page.addresses)
+    names = {path.stem.rpartition("-")[0] for path in (tmp_path / "figures").glob("*.pdf")}
+    assert names == {"noise", "updates", "time", "terms", "curriculum"}
+    assert html.escape(NAME, quote=False) in (tmp_path / "figures" / "noise-1.svg").read_text()
+
+
+def test_a_sweep_is_drawn_from_the_systems_names():
+    scores = [("base", 1), ("aut@alpha=8", 4), ("aut@alpha=8", 6), ("aut@alpha=0.2", 2)]
+    runs = [Run(name, "", 1, scores={"clean": {"bleu": bleu}}) for name, bleu in scores]
+    (chart,) = figures.charts(Results("a", "b", "", {}, {"clean": []}, [], runs))
+    assert chart.lines == {"aut": [[(0.2, 2, None), (8, 5, pytest.approx(2**0.5))]]}
+    assert chart.level == ("base", 1) and figures.draw(chart, "pdf").startswith(b"%PDF")
+
+
+def test_both_log_formats_give_the_same_curves(data, tmp_path):
+    curves = []
+    for style in ("json", "simple"):
+        run = train(data, tmp_path / style, *ADVAUG, "--max-tokens=4096", "--log-format", style, updates=4)
+        (tmp_path / "log").write_text(f'{run.log}\n{run.log}\n{{"epoch": 9, "train_lo')
+        curves.append([
+            (kind, row["num_updates"], row["nll_loss"], row.get("adv_loss"))
+            for kind, rows in read_curves(tmp_path / "log").items()
+            for row in rows
+        ])
+    assert curves[0] == curves[1] and len(curves[0]) >= 4
+
+
+def test_a_preview_marks_changes_that_raise_the_loss_and_shows_soft_words(data, lms, trained, tmp_path):
+    flags = [*ADVAUG, *augment("sca", lms), "--finetune-from-model", trained, "--lr=1e-5"]
+    train(data, tmp_path, *flags, "--augment-prob=1", "--advaug-src-ratio=1", updates=1)
+    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=4")
+    assert output == succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=4")
+    losses = torch.tensor([float(loss) for loss in re.findall(r"loss (\S+) bits", output)]).view(4, 3)
+    assert (losses[:, 1:] > losses[:, :1]).all()
+    original, attacked = re.findall(r"^  source +(.*)$", output, re.MULTILINE)[:2]
+    assert re.findall(r"\[(\S+) → \S+\]", attacked) == original.split()
+    assert re.findall(r"soft source word +(\S+) → 0\.\d\d ", output)[:3] == original.split()[:3]
+    assert "note" not in output and "soft target word" in output
+
+
+def test_a_preview_says_what_it_lacks(data, lms, tmp_path):
+    copied = shutil.copytree(lms, tmp_path / "lms", symlinks=True)
+    train(data, tmp_path, *STOCK, *augment("sca", copied), updates=1)
+    shutil.rmtree(copied)
+    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--beam=1")
+    assert "no joint LM" in output and "--source-lm" in output and "adversarial 2" in output

@@ -1,0 +1,203 @@
+"""Kills, several ranks, and updates that fail."""
+
+import math
+import multiprocessing
+import os
+import signal
+from unittest import mock
+
+import pytest
+import torch
+from fairseq.distributed import LegacyDistributedDataParallel, ModuleProxyWrapper
+from fairseq.optim.fairseq_optimizer import FairseqOptimizer
+from fairseq.trainer import Trainer
+from harness import (
+    ADVAUG,
+    NO_DROPOUT,
+    STOCK,
+    Trainee,
+    assert_close,
+    augment,
+    load,
+    terms,
+    train,
+)
+
+from fairseq_advaug.model.lean_stack import LeanDecoder
+from fairseq_advaug.ops import draws
+
+METHODS = {
+    "advaug": lambda lms: ADVAUG,
+    "sca": lambda lms: [*STOCK, *augment("sca", lms)],
+    "both": lambda lms: [*ADVAUG, *augment("sca", lms)],
+}
+# A server that has imported everything and computed nothing forks each rank at once.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["fairseq_cli.train", "fairseq_advaug.cli"])
+
+
+def on_ranks(count, function, *arguments):
+    ranks = [PROCESSES.Process(target=function, args=(r, count, *arguments)) for r in range(count)]
+    try:
+        for rank in ranks:
+            rank.start()
+        for rank in ranks:
+            rank.join(240)
+        return [rank.exitcode for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+
+def train_rank(rank, count, data, folder, flags, killed_at):
+    """Leaves this rank's final weights in the folder."""
+    torch.set_num_threads(1)
+    stock_step = Trainer.train_step
+
+    def train_step(trainer, samples):
+        if trainer.get_num_updates() == killed_at:
+            if count > 1:
+                torch.distributed.barrier()
+            os.kill(os.getpid(), signal.SIGKILL)
+        log = stock_step(trainer, samples)
+        state = trainer.get_model().state_dict() | trainer.get_criterion().state_dict()
+        torch.save(state, folder / f"rank{rank}")
+        return log
+
+    if count > 1:
+        flags = [
+            *(*flags, "--distributed-backend=gloo", "--ddp-backend=legacy_ddp"),
+            *("--distributed-no-spawn", "--distributed-world-size=2", f"--distributed-rank={rank}"),
+            f"--distributed-init-method=file://{folder}/store-{killed_at}",
+        ]
+    Trainer.train_step = train_step
+    train(data, folder, *flags, updates=10)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_killed_run_resumes_bit_for_bit(data, lms, tmp_path, method, ranks):
+    # 4 updates an epoch. On two ranks, one of them has no last batch.
+    batches = ["--max-tokens=9999", f"--batch-size={80 // ranks}", "--update-freq=2"]
+    flags = [*METHODS[method](lms), *batches, "--save-interval-updates=3"]
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    assert on_ranks(ranks, train_rank, data, whole, flags, -1) == [0] * ranks
+    assert -signal.SIGKILL in on_ranks(ranks, train_rank, data, broken, flags, 7)
+    position = load(broken / "checkpoint_last.pt")["extra_state"]["train_iterator"]
+    assert (position["epoch"], position["iterations_in_epoch"]) == (2, 4)
+    assert on_ranks(ranks, train_rank, data, broken, flags, -1) == [0] * ranks
+
+    expected = load(whole / "rank0")
+    assert method == "sca" or expected["_extra_state"]["updates"] == 10
+    for rank in range(ranks):
+        assert_close(load(broken / f"rank{rank}"), expected, rtol=0, atol=0)
+    moments = [load(f / "checkpoint_last.pt")["last_optimizer_state"]["state"] for f in (whole, broken)]
+    assert_close(*moments, rtol=0, atol=0)
+
+
+def learn_on_rank(rank, count, data, folder, flags, backend):
+    torch.set_num_threads(1)
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", world_size=count, rank=rank)
+    trainee = Trainee(data, *flags)
+    modules = [m for m in (trainee.model, trainee.criterion) if list(m.parameters())]
+    if backend == "legacy_ddp":
+        wrapped = [LegacyDistributedDataParallel(module, None) for module in modules]
+    else:
+        wrapped = [torch.nn.parallel.DistributedDataParallel(module) for module in modules]
+    model, *criterion = map(ModuleProxyWrapper, wrapped)
+    parameters, batch = trainee.parameters(), trainee.batch(range(8 * rank, 8 * rank + 8))
+    for _ in range(2):  # torch reports an unfinished reduction only in the next step.
+        for parameter in parameters.values():
+            parameter.grad = None
+        torch.manual_seed(1)
+        optimizer = mock.Mock(backward=torch.Tensor.backward)
+        trainee.task.train_step(batch, model, (criterion or [trainee.criterion])[0], optimizer, 0)
+        for module in wrapped if backend == "legacy_ddp" else ():
+            module.all_reduce_grads()
+    torch.save({name: p.grad * count for name, p in parameters.items()}, folder / f"rank{rank}")
+
+
+@pytest.mark.parametrize("backend", ["legacy_ddp", "pytorch_ddp"])
+@pytest.mark.parametrize("method", [*METHODS, "simcut"])
+def test_two_ranks_have_the_gradient_of_one_over_the_same_batches(data, lms, tmp_path, method, backend):
+    flags = METHODS[method](lms) if method in METHODS else terms("clean,simcut")
+    assert on_ranks(2, learn_on_rank, data, tmp_path, flags, backend) == [0, 0]
+    trainee, parts = Trainee(data, *flags), []
+    for rank in range(2):
+        batch = trainee.batch(range(8 * rank, 8 * rank + 8))
+        with as_rank(rank):
+            parts.append({k: v * batch["ntokens"] for k, v in trainee.learn(batch)[2].items()})
+    expected = {name: parts[0][name] + parts[1][name] for name in parts[0]}
+    for rank in range(2):
+        assert_close(load(tmp_path / f"rank{rank}"), expected, atol=1e-3)
+
+
+def as_rank(rank):
+    distributed = mock.Mock(is_initialized=lambda: True, get_rank=lambda: rank)
+    return mock.patch.object(draws.torch, "distributed", distributed)
+
+
+def test_ranks_draw_differently_from_the_same_seed():
+    drawn = []
+    for rank in (0, 0, 1):
+        torch.manual_seed(1)
+        with as_rank(rank):
+            each = draws.Draws(torch.device("cpu"))
+            drawn.append([each.uniform(9), each.beta(8, 9), each.normal(9)])
+    assert_close(drawn[0], drawn[1])
+    assert not any(first.equal(other) for first, other in zip(drawn[0], drawn[2], strict=True))
+
+
+def failing(owner, name, call, fault):
+    """Patch a method so that one of its calls goes through `fault`."""
+    stock, calls = getattr(owner, name), iter(range(10**6))
+
+    def method(*arguments, **keywords):
+        result = stock(*arguments, **keywords)
+        return fault(result) if next(calls) == call else result
+
+    return mock.patch.object(owner, name, method)
+
+
+def raises(error):
+    return mock.Mock(side_effect=error)
+
+
+def curriculum_of(checkpoint):
+    state = load(checkpoint)["criterion"]["_extra_state"]
+    assert math.isfinite(state["threshold"])
+    return state["updates"]
+
+
+@pytest.mark.parametrize("call", [20, 21, 22, 23, 24, 25])  # The six passes of one step.
+def test_running_out_of_memory_skips_the_batch(data, tmp_path, call):
+    error = RuntimeError("CUDA out of memory")
+    with (
+        failing(LeanDecoder, "__call__", call, raises(error)),
+        mock.patch.object(Trainer, "_log_oom"),  # It asks every GPU for a summary.
+    ):
+        run = train(data, tmp_path, *ADVAUG, updates=6)
+    assert "attempting to recover from OOM" in run.log
+    assert curriculum_of(tmp_path / "checkpoint_last.pt") == 6
+
+
+def test_an_overflow_skips_the_update_and_does_not_move_the_curriculum(data, tmp_path):
+    with (
+        failing(FairseqOptimizer, "clip_grad_norm", 2, raises(OverflowError("scale halved"))),
+        mock.patch.object(torch.Tensor, "cuda", lambda tensor: tensor),  # fairseq assumes a GPU.
+    ):
+        run = train(data, tmp_path, *ADVAUG, updates=5)
+    assert "gradient overflow detected" in run.log
+    assert curriculum_of(tmp_path / "checkpoint_last.pt") == 5
+
+
+def test_a_nan_stops_the_run_as_in_stock_with_a_sound_crash_checkpoint(data, tmp_path):
+    def spoil(run):
+        return type(run)(run.hidden * math.nan, run.attention)
+
+    with (
+        failing(LeanDecoder, "__call__", 14, spoil),  # The third update's clean pass.
+        pytest.raises(FloatingPointError, match="Nan/Inf"),
+    ):
+        train(data, tmp_path, *ADVAUG, *NO_DROPOUT, updates=5)
+    assert curriculum_of(tmp_path / "crash.pt") == 2

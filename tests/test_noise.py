@@ -1,0 +1,104 @@
+"""Noisy test sets."""
+
+import random
+
+import pytest
+import torch
+from harness import cli, refusal, succeeds
+
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.evaluation import typos
+from fairseq_advaug.evaluation.word_noise import WordNoise
+
+
+@pytest.fixture
+def noisy(tmp_path):
+    def run(text, *arguments):
+        (tmp_path / "clean").write_bytes(text.encode())
+        result = cli("noise", *arguments, "--input", tmp_path / "clean")
+        assert result.returncode == 0, result.stderr
+        return result.stdout.split("\n")[:-1], result.stderr
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "clean", "possible"),
+    [
+        (["keyboard"], "Q 1", {"W 1", "A 1"}),
+        (["keyboard", "--keyboard=hebrew"], "ז", {"ס", "ש", "ד"}),
+        (["swap-letters"], "abb, c", {"bab, c"}),
+        (["swap-letters"], "שָל", {"לשָ"}),
+        (["drop-letters"], "a cat.", {"a at.", "a ct.", "a ca."}),
+        (["drop-letters", "--min-letters=4"], "the moon", {"the oon", "the mon", "the moo"}),
+        (["drop-letters"], "猫。", {"。"}),
+        (["lowercase"], "Der ÄRGER", {"der ärger"}),
+        (["punctuation"], "„Ja“ - sagt's $5。", {"Ja sagts $5"}),
+    ],
+)
+def test_each_kind_makes_its_own_errors(noisy, arguments, clean, possible):
+    assert set(noisy(f"{clean}\n" * 60, *arguments, "--rate=1")[0]) == possible
+
+
+def test_misspellings_come_from_the_users_list_and_keep_their_capital(noisy, tmp_path):
+    (tmp_path / "list").write_bytes("\ufeffluck lock\tluk \r\n\r\n".encode())
+    lines, _ = noisy("Luck, lucky.\n" * 30, "misspell", "--rate=1", "--misspellings", tmp_path / "list")
+    assert set(lines) == {"Lock, lucky.", "Luk, lucky."}
+    (tmp_path / "list").write_text("luck,lock\n")
+    arguments = ["misspell", "--rate=1", "--misspellings", tmp_path / "list"]
+    assert "list, line 1" in refusal("noise", *arguments, "--input", tmp_path / "clean")
+
+
+def changed_words(clean, lines):
+    pairs = zip(" ".join(clean.splitlines()).split(), " ".join(lines).split(), strict=True)
+    return [(old, new) for old, new in pairs if old != new]
+
+
+def test_noise_is_seeded_keeps_lines_aligned_and_reports_what_it_changed(noisy, text):
+    clean = f"\n{(text / 'train.src').read_text()}\n"
+    lines, report = noisy(clean, "typos", "--rate=0.15")
+    assert len(lines) == 602 and lines[0] == lines[-1] == ""
+    changed, words = len(changed_words(clean, lines)), len(typos.WORD.findall(clean))
+    assert f"changed {changed:,} of {words:,} words" in report
+    assert changed / words == pytest.approx(0.15, abs=0.02)
+    assert noisy(clean, "typos", "--rate=0.15")[0] == lines
+    assert noisy(clean, "typos", "--rate=0.15", "--seed=2")[0] != lines
+    assert noisy(clean, "typos", "--rate=0")[0] == clean.splitlines()
+
+
+@pytest.fixture(scope="module")
+def judge(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("judge")
+    shape = ["--advaug-lm-embed-dim=32", "--advaug-lm-layers=1", "--max-tokens=512", "--cpu"]
+    schedule = ["--max-update=60", "--warmup-updates=5", "--lr=0.01"]
+    succeeds("train-lm", data, "--bidirectional", "--save-dir", folder, *shape, *schedule)
+    return folder / "src" / "checkpoint_best.pt"
+
+
+def test_word_noise_takes_whole_neighbours_at_its_rate(noisy, data, text, judge):
+    clean = f"{(text / 'train.src').read_text()}\n"
+    lines, report = noisy(clean, "word", "--rate=0.1", "--data", data, "--lm", judge, "--versions=3")
+    changed = changed_words(clean, lines)
+    assert len(lines) == 601 and f"changed {len(changed):,} of" in report
+    assert len(changed) / len(typos.WORD.findall(clean)) == pytest.approx(0.1, abs=0.01)
+    noise = WordNoise(BinaryFolder(data, "src", "tgt"), judge, torch.device("cpu"))
+    assert all(new in noise.neighbours(old) and new in clean.split() for old, new in changed)
+    assert len(noise.neighbours("dog")) == 10
+
+
+def test_the_lm_picks_the_likeliest_version(data, text, judge):
+    noise = WordNoise(BinaryFolder(data, "src", "tgt"), judge, torch.device("cpu"))
+    lines = (text / "test.src").read_text().splitlines()
+    scores = [
+        noise.log_probabilities(list(noise.alter(lines, 0.3, 1, typos.Tally(), versions)))
+        for versions in (1, 50)
+    ]
+    assert (scores[1] >= scores[0] - 1e-4).all() and scores[1].mean() > scores[0].mean() + 2
+    shuffled = [" ".join(random.Random(1).sample(line.split(), len(line.split()))) for line in lines]
+    assert (noise.log_probabilities(lines) > noise.log_probabilities(shuffled)).all()
+
+
+def test_a_causal_lm_is_no_judge(data, lms):
+    arguments = ["--data", data, "--input", data / "test.raw.src", "--rate=0.1"]
+    causal = lms / "src" / "checkpoint_best.pt"
+    assert "--bidirectional" in refusal("noise", "word", *arguments, "--lm", causal)

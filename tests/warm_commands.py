@@ -1,0 +1,79 @@
+"""Writes stand-ins for fairseq's commands into a folder, and serves them by forking.
+
+A recipe starts a dozen commands, and each would spend seconds on the same imports.
+"""
+
+import importlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+ENTRIES = {
+    "fairseq-train": "fairseq_cli.train:cli_main",
+    "fairseq-generate": "fairseq_cli.generate:cli_main",
+    "fairseq-interactive": "fairseq_cli.interactive:cli_main",
+    "fairseq-advaug": "fairseq_advaug.cli:main",
+}
+CLIENT = """#!{python} -S
+import json, os, socket, sys
+here = os.getcwd()
+os.chdir(os.path.dirname(sys.argv[0]))
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect("socket")
+    socket.send_fds(server, [json.dumps([here, sys.argv]).encode()], [0, 1, 2])
+    sys.exit(int(server.recv(8) or 1))
+"""
+
+
+def entry(name):
+    module, function = ENTRIES[name].split(":")
+    return getattr(importlib.import_module(module), function)
+
+
+def serve(client):
+    message, streams, _, _ = socket.recv_fds(client, 1 << 16, 3)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    folder, sys.argv = json.loads(message)
+    os.chdir(folder)
+    try:
+        status = entry(Path(sys.argv[0]).name)()
+    except SystemExit as stop:
+        status = stop.code
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    sys.stdout.flush()
+    client.send(str(status or 0).encode())
+
+
+def through_stand_in(command, stock=subprocess.run, **keywords):
+    """For train-lm, which starts fairseq-train by its module."""
+    if command[1:3] == ["-m", "fairseq_cli.train"]:
+        command = [FOLDER / "fairseq-train", *command[3:]]
+    return stock(command, **keywords)
+
+
+if __name__ == "__main__":
+    FOLDER = Path(sys.argv[1])
+    os.chdir(FOLDER)  # A socket's path must be short.
+    for name in ENTRIES:
+        entry(name)
+        Path(name).write_text(CLIENT.format(python=sys.executable))
+        Path(name).chmod(0o755)
+    for module in ("sacremoses", "matplotlib.figure", "torch._dynamo"):
+        importlib.import_module(module)
+    subprocess.run = through_stand_in
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("socket")
+        listener.listen()
+        print("ready", flush=True)
+        while True:
+            with listener.accept()[0] as connection:
+                if os.fork() == 0:
+                    serve(connection)
+                    os._exit(0)
