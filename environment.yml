@@ -8,8 +8,14 @@ dependencies:
   - fairseq=0.12.3
   - sacrebleu>=2
   - sacremoses
+  - sentencepiece
+  - jinja2
+  - matplotlib-base>=3.7
+  - filelock
+  - tensorboardx
   - pytest
   - pytest-xdist
   - pip
   - pip:
       - subword-nmt==0.3.8
+      - ctranslate2

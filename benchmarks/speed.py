@@ -5,23 +5,19 @@ each method; the table shows the median ratio over the rounds, and the lowest an
 """
 
 import argparse
-import logging
-import multiprocessing
 import resource
 import shlex
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from fairseq.data import Dictionary
 from fairseq.trainer import Trainer
-from fairseq_cli import train
+from forked import fairseq_train, in_fresh_process
 from workload import BATCH_TOKENS, METHODS, STOCK, write_synthetic
 
 import fairseq_advaug
@@ -36,18 +32,6 @@ QUICK = [("tiny", 4000), ("iwslt", 10_000), ("base", 32_000)]
 class Cost(NamedTuple):
     seconds_per_token: float
     peak_bytes: int
-
-
-def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    # A fork has the imports already. This process never touches CUDA, which would forbid one.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def fairseq_train(arguments: list[str]) -> None:
-    logging.disable(logging.INFO)
-    sys.argv = ["fairseq-train", *arguments, "--distributed-world-size", "1"]
-    train.cli_main()
 
 
 def measure(arguments: list[str], warm_up: int, cuda: bool) -> Cost:

@@ -2,6 +2,7 @@
 # Source this file to enter the clone's .venv, which it creates and fills as needed.
 #
 #   PYTHON=python3.12        the interpreter for a new .venv (default: python3)
+#   ADVAUG_VENV=FOLDER       another place for it
 #   ADVAUG_USE_ACTIVE_ENV=1  install nothing and stay in the active environment
 #
 # Errors are passed up by hand, since `set -e` here would reach the shell that sources us.
@@ -85,7 +86,7 @@ _advaug_enter() {
         return
     fi
     root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P) || return
-    venv=$root/.venv
+    venv=${ADVAUG_VENV:-$root/.venv}
 
     if [[ ! -x $venv/bin/pip || ! -x $venv/bin/python ]]; then
         _advaug_create_venv "$venv" || return

@@ -1,0 +1,39 @@
+"""The systems of the Multi30k grid, and every setting that each was given.
+
+A setting is a string of fairseq-train's flags. " then " starts a new stage, which fine-tunes the
+last checkpoint of the one before. Validation BLEU with seed 1 picks each system's setting.
+"""
+
+SHARED = (
+    "--arch advaug_transformer_tiny --share-all-embeddings --label-smoothing 0.1 "
+    "--task augmented_translation --criterion advaug --advaug-terms clean "
+    "--optimizer adam --adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt "
+    "--lr 4e-3 --warmup-updates 500 --max-tokens 4096 --max-epoch 120 --patience 12 "
+    "--advaug-curriculum-half-life 12500"
+)
+AVERAGED_EPOCHS = 10
+
+_WIDE = (
+    "--encoder-embed-dim 256 --decoder-embed-dim 256 --encoder-ffn-embed-dim 512 "
+    "--decoder-ffn-embed-dim 512 --lr 2e-3"
+)
+_ADVAUG = "--advaug-terms clean,aut,adv"
+_SCA = "--augment sca --augment-source-lm {source_lm} --augment-target-lm {target_lm}"
+_SIMCUT = "--advaug-terms clean,simcut"
+_WARM = "--dropout 0.3 --max-epoch 50 then --lr 3e-3 --warmup-updates 200"
+
+SETTINGS = {
+    "baseline": [
+        "--dropout 0.3",
+        "--dropout 0.2",
+        "--dropout 0.4",
+        "--dropout 0.3 --lr 3e-3 --warmup-updates 600 --max-tokens 2048",
+        f"--dropout 0.3 {_WIDE}",
+        f"--dropout 0.4 {_WIDE}",
+        f"{_WARM} --dropout 0.3",
+    ],
+    "advaug": [f"{_ADVAUG} --dropout {dropout}" for dropout in (0.2, 0.1)],
+    "sca": [f"{_SCA} --dropout {dropout}" for dropout in (0.2, 0.3)],
+    "simcut": [f"{_SIMCUT} --dropout 0.2", f"{_WARM} {_SIMCUT} --dropout 0.2"],
+}
+SEEDS = {"baseline": 3, "advaug": 2, "sca": 2, "simcut": 2}

@@ -1,0 +1,94 @@
+"""The docs' commands run, and their references match the code."""
+
+import importlib
+import re
+import subprocess
+import sys
+from dataclasses import fields
+
+import pytest
+from harness import ROOT, augment, succeeds, train, training_flags
+
+from fairseq_advaug import config
+from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.terms.base import TERMS, Term
+
+DOCS = ROOT / "docs"
+
+
+def rows_of(page):
+    lines = (DOCS / page).read_text().splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| ")]
+
+
+COMMANDS = {row[0]: row[-1].strip("`") for row in rows_of("methods.md") if row[-1].startswith("`--")}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_documented_method_trains(data, lms, tmp_path, name):
+    flags = COMMANDS[name].split()
+    if "$LMS" in flags:
+        flags.remove("$LMS")
+        flags = [*augment("none", lms), *flags]
+    if name.endswith("+ BT"):
+        (tmp_path / "generated").write_text("".join(f"S-{i}\tla .\nH-{i}\t0\tthe .\n" for i in range(9)))
+        options = ["--generated", tmp_path / "generated", *(["--noise"] if "noise" in name else [])]
+        succeeds("add-synthetic", data, "--destdir", tmp_path / "mixed", *options)
+        data = tmp_path / "mixed"
+    last = train(data, tmp_path, *flags, "--no-save", "--disable-validation", updates=2).updates[-1]
+    listed = flags[flags.index("--advaug-terms") + 1] if "--advaug-terms" in flags else "clean,aut,adv"
+    for term in listed.split(",") if "advaug" in flags else ():
+        assert f"{term.partition(':')[0]}_loss" in last
+    assert last["gnorm"] > 0 and ("augmented" in last) == ("--augment" in flags)
+
+
+def test_the_documented_extension_is_the_example_and_trains(data, tmp_path):
+    example = ROOT / "examples" / "my_methods"
+    assert (example / "__init__.py").read_text() in (DOCS / "extending.md").read_text()
+    flags = ["--user-dir", example, "--criterion=advaug", "--advaug-terms=clean,jitter:std=0.05"]
+    flags = training_flags(data, *flags, *augment("fade"), "--max-update=2", "--save-dir", tmp_path)
+    output = subprocess.check_output([sys.executable, "-m", "fairseq_cli.train", *flags], text=True)
+    assert re.search(r'"jitter_loss": "0\.\d*[1-9].*"augmented": "0\.[12]', output)
+    succeeds("evaluate", data, "--system", "mine", tmp_path / "checkpoint_last.pt", "--beam=1")
+
+
+def shown(default):
+    return "" if default in (None, "") else f"`{str(default).lower()}`"
+
+
+def test_the_flag_reference_matches_the_config_classes():
+    expected = {
+        f"`--{entry.name.replace('_', '-')}`": shown(entry.default)
+        for schema in (config.AdvAugCriterionConfig, config.AugmentedTranslationConfig)
+        for entry in fields(schema)
+        if "range" in entry.metadata
+    }
+    rows = rows_of("flags.md")
+    assert {row[0]: row[1] for row in rows if row[0].startswith("`--")} == expected
+    assert all(f"`{name}`" in (DOCS / "flags.md").read_text() for name in AUGMENTATIONS.names())
+
+    options = {row[0].strip("`"): row[1] for row in rows}
+    for name in TERMS.names():
+        own = {
+            f"{entry.name.replace('_', '-')}={entry.default}".lower()
+            for entry in fields(TERMS[name])
+            if entry.default is not getattr(Term, entry.name, None)
+        }
+        assert set(re.findall(r"`(\S+=\S+)`", options[name])) == own
+
+
+def test_the_method_page_names_functions_that_exist():
+    cells = [re.findall(r"`(.+?)`", row[1]) for row in rows_of("method.md")[1:]]
+    for path, *names in cells:
+        module = importlib.import_module(f"fairseq_advaug.{path[:-3].replace('/', '.')}")
+        assert names and all(hasattr(module, name) for name in names)
+    assert len(cells) > 9
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
