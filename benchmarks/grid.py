@@ -9,6 +9,7 @@ import argparse
 import csv
 import hashlib
 import io
+import itertools
 import json
 import multiprocessing
 import platform
@@ -56,6 +57,11 @@ def make_inputs(corpus: Path, work: Path) -> None:
             *("--validpref", corpus / "val", "--testpref", corpus / "test_2016_flickr"),
             *("--lowercase", "--joined-dictionary", "--bpe-merges", 4000),
         )
+    # The split `both`: the pairs, and then the pairs turned round.
+    for kind, (lang, other) in itertools.product(("bin", "idx"), (("de", "en"), ("en", "de"))):
+        for split, text in (("both", lang), ("both1", other)):
+            if not (link := data / f"{split}.de-en.{lang}.{kind}").exists():
+                link.symlink_to(f"train.de-en.{text}.{kind}")
     if not (work / "lm" / "trained").exists():
         command("train-lm", data, "--save-dir", work / "lm", "--max-epoch", 10)
         (work / "lm" / "trained").touch()
@@ -146,14 +152,16 @@ class Job:
             if baseline != self and (baseline.folder / "test.json").exists():
                 other = Results.load(baseline.folder / "test.json").runs[0].hypotheses[name]
                 p_value = round(scorer.p_value(other, results.runs[0].hypotheses[name]), 4)
-            rows.append({
-                "noise_kind": "typos" if name.startswith("typos") else "word",
-                "noise": NOISE.get(name, 0),
-                "bleu": round(scores["tokenized_bleu"], 2),
-                "sacrebleu": round(scores["bleu"], 2),
-                "chrf": round(scores["chrf"], 2),
-                "p_value": p_value,
-            })
+            rows.append(
+                {
+                    "noise_kind": "typos" if name.startswith("typos") else "word",
+                    "noise": NOISE.get(name, 0),
+                    "bleu": round(scores["tokenized_bleu"], 2),
+                    "sacrebleu": round(scores["bleu"], 2),
+                    "chrf": round(scores["chrf"], 2),
+                    "p_value": p_value,
+                }
+            )
         return rows
 
 
@@ -188,19 +196,23 @@ class Grid:
     def chosen(self, system: str) -> str | None:
         """None until all of its settings have been tried."""
         tried = [self.tuning.find(system=system, setting=s) for s in systems.SETTINGS[system]]
-        return max(tried, key=lambda r: float(r[0]["valid_bleu"]))[0]["setting"] if all(tried) else None
+        return (
+            max(tried, key=lambda r: float(r[0]["valid_bleu"]))[0]["setting"]
+            if all(tried)
+            else None
+        )
 
     def missing(self, names: list[str]) -> list[tuple[str, Job]]:
-        tuning, seeds = [], []
+        jobs = []
         for system in names:
             for setting in systems.SETTINGS[system]:
                 if not self.tuning.find(system=system, setting=setting):
-                    tuning.append((system, Job(self.work, setting, 1)))
+                    jobs.append((system, Job(self.work, setting, 1)))
             if best := self.chosen(system):
                 for seed in range(1, systems.SEEDS.get(system, 1) + 1):
                     if not self.scores.find(system=system, setting=best, seed=seed):
-                        seeds.append((system, Job(self.work, best, seed)))
-        return tuning + seeds
+                        jobs.append((system, Job(self.work, best, seed)))
+        return jobs
 
     def record(self, system: str, job: Job, summary: Row) -> None:
         key = {"system": system, "seed": job.seed}
@@ -250,7 +262,10 @@ def main() -> None:
                     grid.record(system, job, future.result())
                 outcome = repr(error) if error else f"valid {future.result()['valid_bleu']}"
                 minutes = (time.monotonic() - started) / 60
-                print(f"{minutes:.1f} min: {system} seed {job.seed}, {job.setting}: {outcome}", flush=True)
+                print(
+                    f"{minutes:.1f} min: {system} seed {job.seed}, {job.setting}: {outcome}",
+                    flush=True,
+                )
     if failed:
         raise SystemExit(f"{len(failed)} runs failed; run again to resume them")
 

@@ -53,10 +53,8 @@ def _safely_loaded(stream: Any) -> State:
 def _with_config(state: State) -> State:
     if state.get("cfg") is None:
         return state
-    model = state["cfg"]["model"]
-    # As a dict: only some versions of omegaconf hold a Namespace.
-    stored = {**state["cfg"], "model": _plain(model)}
-    return {**state, "args": None, "cfg": OmegaConf.create(stored)}
+    # Without Namespaces, which only some versions of omegaconf hold.
+    return {**state, "args": None, "cfg": OmegaConf.create(_plain(state["cfg"]))}
 
 
 def _plain(value: Any) -> Any:
@@ -111,6 +109,10 @@ def average(paths: Sequence[Path], ema: bool = False) -> tuple[State, dict[str, 
         weights = state["extra_state"].get("ema") if ema else state["model"]
         if weights is None:
             raise UsageError(f"{path} holds no EMA; train with --store-ema, or leave out --ema")
+        # An EMA's version marks say "old model", for which fairseq would drop the last norm.
+        weights = {
+            k: state["model"][k] if k.endswith(".version") else v for k, v in weights.items()
+        }
         if sums and _shapes(sums) != _shapes(weights):
             raise UsageError(f"{path} is another model than {paths[0]}; average one run")
         for key, value in weights.items():

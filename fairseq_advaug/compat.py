@@ -23,6 +23,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hydra
 import numpy as np
@@ -42,12 +43,14 @@ def _root_logger_left_alone() -> Iterator[None]:
 
 
 with _root_logger_left_alone():
-    from fairseq import utils
+    from fairseq import checkpoint_utils, utils
     from fairseq.data import FairseqDataset, bucket_pad_length_dataset, data_utils
     from fairseq.data.indexed_dataset import MMapIndexedDataset
     from fairseq.distributed.utils import _TensorPlaceholder
     from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
     from fairseq.tasks import FairseqTask
+    from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
+    from fairseq.trainer import Trainer
 
 __all__ = ["Repair", "active_repairs", "apply"]
 
@@ -157,6 +160,41 @@ def _broadcast_types() -> list[Any]:
         list,
         int,
     ]
+
+
+@_repair("ema-start", "--store-ema crashes on loading a checkpoint that has no EMA")
+def _start_missing_ema_from_model() -> bool:
+    stock_load, stock_read = Trainer.load_checkpoint, checkpoint_utils.load_checkpoint_to_cpu
+    # It deletes the weights to save memory, and then starts the EMA from them.
+    if 'state["model"]' not in inspect.getsource(stock_load).partition('del state["model"]')[2]:
+        return False
+
+    def read_with_ema(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        state = stock_read(*args, **kwargs)
+        state["extra_state"].setdefault("ema", state["model"])
+        return state
+
+    @functools.wraps(stock_load)
+    def load_checkpoint(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+        if not trainer.cfg.ema.store_ema:
+            return stock_load(trainer, *args, **kwargs)
+        with mock.patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_with_ema):
+            return stock_load(trainer, *args, **kwargs)
+
+    Trainer.load_checkpoint = load_checkpoint
+    return True
+
+
+# Tasks
+
+
+@_repair("mbart-task", "translation_from_pretrained_bart reads settings that it never stores")
+def _give_mbart_task_its_args() -> bool:
+    task = TranslationFromPretrainedBARTTask
+    if hasattr(task, "args") or "args" in task.__init__.__code__.co_names:
+        return False
+    task.args = property(lambda self: self.cfg)
+    return True
 
 
 # The fused encoder layer of PyPI's 0.12.2

@@ -1,5 +1,6 @@
 """`--task augmented_translation`: stock translation, whose training batches are augmented."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from fairseq_advaug.model.wrapper import wrap
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
 
 Sample = dict[str, Any]
 _INPUT_KEYS = {
@@ -47,6 +50,10 @@ class AugmentedTranslationTask(TranslationTask):
         self._sides = [side for side in self._method.sides if cfg.augment_side in ("both", side)]
         if self.augments:
             self._check_flags()
+        if any(self.lm_paths.values()) and not self._method.needs_lm:
+            logger.info(
+                f"--augment {cfg.augment} reads no LM; only --advaug-proposal frozen-lm would"
+            )
 
     def _check_flags(self) -> None:
         name = f"--augment {self.cfg.augment}"
@@ -90,6 +97,10 @@ class AugmentedTranslationTask(TranslationTask):
             check_language(lm, path, own, other if self.src_dict == self.tgt_dict else None)
             self._lms[side] = lm
         return self._lms[side]
+
+    def begin_epoch(self, epoch: int, model: nn.Module) -> None:
+        super().begin_epoch(epoch, model)
+        _ = self.augmentations  # Only training gets here: open the LMs, and fail early.
 
     def train_step(
         self,

@@ -242,7 +242,9 @@ def cli(*arguments):
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     with contextlib.redirect_stdout(streams[0]), contextlib.redirect_stderr(streams[1]):
         status = main(list(map(str, arguments)))
-    return subprocess.CompletedProcess(arguments, status, *(s.buffer.getvalue().decode() for s in streams))
+    return subprocess.CompletedProcess(
+        arguments, status, *(s.buffer.getvalue().decode() for s in streams)
+    )
 
 
 def succeeds(*arguments):

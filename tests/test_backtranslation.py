@@ -19,7 +19,15 @@ def mixed(data, text, tmp_path):
         lines = [f"S-{i}\t{target[i]}\nH-{i}\t-0.1\t{source[i]}\n" for i in range(600)]
         (tmp_path / "generated").write_text("".join([*lines, "S-600\tkano\nH-600\t-0.1\t\n"]))
         folder = tmp_path / "mixed"
-        succeeds("add-synthetic", data, "--generated", tmp_path / "generated", "--destdir", folder, *flags)
+        succeeds(
+            "add-synthetic",
+            data,
+            "--generated",
+            tmp_path / "generated",
+            "--destdir",
+            folder,
+            *flags,
+        )
         return folder
 
     return add
@@ -33,7 +41,9 @@ def test_each_kind_of_pair_gets_its_own_ratios_within_one_batch(mixed):
     adversaries = attack(step, torch.ones(step.sentences, 1))
     tag = trainee.task.source_dictionary.index("<BT>")
     tagged = step.source.tokens[:, 0] == tag
-    assert tagged.sum() == 600 and (adversaries.source_tokens == tag).equal(step.source.tokens == tag)
+    assert tagged.sum() == 600 and (adversaries.source_tokens == tag).equal(
+        step.source.tokens == tag
+    )
     for words, new, real in (
         (step.source, adversaries.source_tokens, 0.25),
         (step.target, adversaries.target_tokens, 0.30),
@@ -46,6 +56,8 @@ def test_each_kind_of_pair_gets_its_own_ratios_within_one_batch(mixed):
 def test_noise_drops_and_blanks_source_words_and_leaves_targets(mixed):
     pairs = Trainee(mixed("--noise"), *ADVAUG).pairs
     assert all(pairs[i]["target"].equal(pairs[600 + i]["target"]) for i in range(600))
-    real, noisy = (torch.cat([pairs[start + i]["source"][:-1] for i in range(600)]) for start in (0, 600))
+    real, noisy = (
+        torch.cat([pairs[start + i]["source"][:-1] for i in range(600)]) for start in (0, 600)
+    )
     assert len(noisy) / len(real) == pytest.approx(0.9, abs=0.02)
     assert (noisy == 3).float().mean() == pytest.approx(0.1, abs=0.02)

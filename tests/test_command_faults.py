@@ -58,7 +58,9 @@ def ctrl_c():
     return mock.patch.multiple(Path, rename=interrupt, replace=interrupt)
 
 
-@pytest.mark.parametrize(("fault", "message"), [(full_disk, "cannot write"), (ctrl_c, "interrupted")])
+@pytest.mark.parametrize(
+    ("fault", "message"), [(full_disk, "cannot write"), (ctrl_c, "interrupted")]
+)
 def test_a_fault_while_writing_destroys_nothing(writer, tmp_path, fault, message):
     (name, arguments), output = writer, tmp_path / "output"
     if name in REPLACE_A_FILE:
@@ -82,7 +84,14 @@ def test_an_unwritable_place_is_named(writer, tmp_path):
 def test_train_lm_survives_ctrl_c_a_full_disk_and_a_cut_checkpoint(data, tmp_path):
     shape = ["--decoder-layers=1", "--decoder-embed-dim=16", "--max-tokens=4096", "--cpu"]
     arguments = ["train-lm", data, "--save-dir", tmp_path, *shape, "--log-format=simple"]
-    command = [sys.executable, "-m", "fairseq_advaug.cli", *arguments, "--max-epoch=9999", "--patience=-1"]
+    command = [
+        sys.executable,
+        "-m",
+        "fairseq_advaug.cli",
+        *arguments,
+        "--max-epoch=9999",
+        "--patience=-1",
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
 

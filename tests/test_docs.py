@@ -18,10 +18,14 @@ DOCS = ROOT / "docs"
 
 def rows_of(page):
     lines = (DOCS / page).read_text().splitlines()
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| ")]
+    return [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| ")
+    ]
 
 
-COMMANDS = {row[0]: row[-1].strip("`") for row in rows_of("methods.md") if row[-1].startswith("`--")}
+COMMANDS = {
+    row[0]: row[-1].strip("`") for row in rows_of("methods.md") if row[-1].startswith("`--")
+}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -31,12 +35,16 @@ def test_each_documented_method_trains(data, lms, tmp_path, name):
         flags.remove("$LMS")
         flags = [*augment("none", lms), *flags]
     if name.endswith("+ BT"):
-        (tmp_path / "generated").write_text("".join(f"S-{i}\tla .\nH-{i}\t0\tthe .\n" for i in range(9)))
+        (tmp_path / "generated").write_text(
+            "".join(f"S-{i}\tla .\nH-{i}\t0\tthe .\n" for i in range(9))
+        )
         options = ["--generated", tmp_path / "generated", *(["--noise"] if "noise" in name else [])]
         succeeds("add-synthetic", data, "--destdir", tmp_path / "mixed", *options)
         data = tmp_path / "mixed"
     last = train(data, tmp_path, *flags, "--no-save", "--disable-validation", updates=2).updates[-1]
-    listed = flags[flags.index("--advaug-terms") + 1] if "--advaug-terms" in flags else "clean,aut,adv"
+    listed = (
+        flags[flags.index("--advaug-terms") + 1] if "--advaug-terms" in flags else "clean,aut,adv"
+    )
     for term in listed.split(",") if "advaug" in flags else ():
         assert f"{term.partition(':')[0]}_loss" in last
     assert last["gnorm"] > 0 and ("augmented" in last) == ("--augment" in flags)
@@ -85,7 +93,9 @@ def test_the_method_page_names_functions_that_exist():
     assert len(cells) > 9
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
         assert (page.parent / target).exists()

@@ -70,6 +70,7 @@ def test_checkpoints_are_averaged_and_the_ema_can_be_chosen(checkpoint, trained,
     assert_close(mean, (first["model"][key] + second["model"][key]) / 2, atol=1e-7)
     succeeds("export", checkpoint, "--ema", "--output", tmp_path / "ema.pt")
     assert load(tmp_path / "ema.pt")["model"][key].equal(second["extra_state"]["ema"][key])
+    assert load(tmp_path / "ema.pt")["model"]["decoder.version"] == 3
 
 
 def test_what_cannot_be_exported_is_refused(trained, lms, tmp_path):
@@ -90,7 +91,9 @@ class Payload:
 
 @pytest.mark.parametrize("command", ["export", "evaluate", "preview", "noise"])
 @pytest.mark.parametrize("fault", ["holds code", "is cut short"])
-def test_every_command_refuses_a_bad_checkpoint(data, trained, tmp_path, command, fault, monkeypatch):
+def test_every_command_refuses_a_bad_checkpoint(
+    data, trained, tmp_path, command, fault, monkeypatch
+):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # Not even this lets code run.
     bad, marker = tmp_path / "bad.pt", tmp_path / "ran"
     if fault == "holds code":
@@ -101,7 +104,16 @@ def test_every_command_refuses_a_bad_checkpoint(data, trained, tmp_path, command
         "export": [bad, "--output", tmp_path / "model.pt"],
         "evaluate": [data, "--system", "bad", bad],
         "preview": [data, bad],
-        "noise": ["word", "--rate=0.1", "--data", data, "--lm", bad, "--input", data / "test.raw.src"],
+        "noise": [
+            "word",
+            "--rate=0.1",
+            "--data",
+            data,
+            "--lm",
+            bad,
+            "--input",
+            data / "test.raw.src",
+        ],
     }
     assert f"{bad} {fault}" in refusal(command, *arguments[command])
     assert list(tmp_path.iterdir()) == [bad]

@@ -39,7 +39,8 @@ def test_bleu_chooses_the_best_checkpoint_and_the_run_resumes(data, both, tmp_pa
 def test_an_ema_follows_the_model(data, both, tmp_path):
     train(data, tmp_path, *both, "--store-ema", "--ema-decay=0")
     state = load(tmp_path / "checkpoint_last.pt")
-    assert_close(dict(state["extra_state"]["ema"]), dict(state["model"]))
+    for key, weights in state["extra_state"]["ema"].items():
+        assert key.endswith(".version") or weights.equal(state["model"][key])
 
 
 def test_sharded_folders_take_turns(data, both, tmp_path):
@@ -81,7 +82,9 @@ def test_the_shipped_yaml_trains_under_hydra_and_the_model_translates(data, tmp_
     assert len(generate(data, tmp_path / "checkpoint_last.pt").hypotheses) == 21
 
 
-@pytest.mark.parametrize("first", [STOCK, terms("clean,simcut"), ADVAUG], ids=["stock", "simcut", "advaug"])
+@pytest.mark.parametrize(
+    "first", [STOCK, terms("clean,simcut"), ADVAUG], ids=["stock", "simcut", "advaug"]
+)
 def test_fine_tuning_starts_from_any_model_with_a_fresh_curriculum(data, tmp_path, first):
     before = train(data, tmp_path / "first", *first, updates=12)
     start = ["--finetune-from-model", tmp_path / "first" / "checkpoint_last.pt"]
@@ -114,6 +117,9 @@ def test_multilingual_tasks_match_stock_train_and_keep_their_tags(data, tmp_path
     step = trainee.step(trainee.batch())
     changed = attack(step, step.labels.weight.new_ones(step.sentences, 1))
     first_tag = len((data / "dict.src.txt").read_text().splitlines()) + 4
-    for old, new in ((step.source.tokens, changed.source_tokens), (step.target.tokens, changed.target_tokens)):
+    for old, new in (
+        (step.source.tokens, changed.source_tokens),
+        (step.target.tokens, changed.target_tokens),
+    ):
         assert (old >= first_tag).sum() == step.sentences
         assert (old >= first_tag).equal(new >= first_tag)

@@ -91,13 +91,17 @@ def test_a_killed_run_resumes_bit_for_bit(data, lms, tmp_path, method, ranks):
     assert method == "sca" or expected["_extra_state"]["updates"] == 10
     for rank in range(ranks):
         assert_close(load(broken / f"rank{rank}"), expected, rtol=0, atol=0)
-    moments = [load(f / "checkpoint_last.pt")["last_optimizer_state"]["state"] for f in (whole, broken)]
+    moments = [
+        load(f / "checkpoint_last.pt")["last_optimizer_state"]["state"] for f in (whole, broken)
+    ]
     assert_close(*moments, rtol=0, atol=0)
 
 
 def learn_on_rank(rank, count, data, folder, flags, backend):
     torch.set_num_threads(1)
-    torch.distributed.init_process_group("gloo", f"file://{folder}/store", world_size=count, rank=rank)
+    torch.distributed.init_process_group(
+        "gloo", f"file://{folder}/store", world_size=count, rank=rank
+    )
     trainee = Trainee(data, *flags)
     modules = [m for m in (trainee.model, trainee.criterion) if list(m.parameters())]
     if backend == "legacy_ddp":
@@ -119,7 +123,9 @@ def learn_on_rank(rank, count, data, folder, flags, backend):
 
 @pytest.mark.parametrize("backend", ["legacy_ddp", "pytorch_ddp"])
 @pytest.mark.parametrize("method", [*METHODS, "simcut"])
-def test_two_ranks_have_the_gradient_of_one_over_the_same_batches(data, lms, tmp_path, method, backend):
+def test_two_ranks_have_the_gradient_of_one_over_the_same_batches(
+    data, lms, tmp_path, method, backend
+):
     flags = METHODS[method](lms) if method in METHODS else terms("clean,simcut")
     assert on_ranks(2, learn_on_rank, data, tmp_path, flags, backend) == [0, 0]
     trainee, parts = Trainee(data, *flags), []

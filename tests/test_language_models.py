@@ -20,7 +20,10 @@ def moved(lms, tmp_path):
 
 
 def test_an_lm_is_as_wide_as_its_layers(lms):
-    assert load(lms / "src" / "checkpoint_best.pt")["model"]["decoder.embed_tokens.weight"].size(1) == 32
+    assert (
+        load(lms / "src" / "checkpoint_best.pt")["model"]["decoder.embed_tokens.weight"].size(1)
+        == 32
+    )
 
 
 def test_a_rerun_trains_nothing_and_other_data_is_refused(data, separate_data, lms, train_lms):
@@ -33,7 +36,9 @@ def test_a_rerun_trains_nothing_and_other_data_is_refused(data, separate_data, l
 def test_monolingual_text_joins_its_own_lm(data, text, tmp_path, train_lms):
     flags = ["--monolingual", "tgt", text / "train.tgt", "--max-update=999", "--max-epoch=1"]
     assert train_lms(data, tmp_path, *flags, "--batch-size=40", "--max-tokens=9999") == 0
-    histories = [load(tmp_path / lang / "checkpoint_last.pt")["optimizer_history"] for lang in ("src", "tgt")]
+    histories = [
+        load(tmp_path / lang / "checkpoint_last.pt")["optimizer_history"] for lang in ("src", "tgt")
+    ]
     assert [history[-1]["num_updates"] for history in histories] == [15, 30]
 
 
@@ -56,13 +61,18 @@ def swap_the_lms(folder):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: (folder / "tgt" / "checkpoint_best.pt").unlink(), "target-lm .* not a file"),
+        (
+            lambda folder: (folder / "tgt" / "checkpoint_best.pt").unlink(),
+            "target-lm .* not a file",
+        ),
         (lambda folder: (folder / "src" / "checkpoint_best.pt").write_bytes(b"PK"), "cut short"),
         (swap_two_words, "is not the source dictionary"),
         (swap_the_lms, "are the two LMs swapped"),
     ],
 )
-def test_a_missing_or_mismatched_lm_stops_the_run_before_an_update(data, moved, tmp_path, spoil, message):
+def test_a_missing_or_mismatched_lm_stops_the_run_before_an_update(
+    data, moved, tmp_path, spoil, message
+):
     spoil(moved)
     with pytest.raises(UsageError, match=message):
         train(data, tmp_path / "model", *STOCK, *augment("sca", moved), "--save-interval-updates=1")
@@ -77,7 +87,12 @@ def test_a_translation_model_is_no_lm(data, lms, trained, tmp_path):
 @pytest.mark.parametrize(
     "flags",
     [
-        ["--arch=lstm_lm", "--decoder-hidden-size=16", "--decoder-out-embed-dim=16", "--adaptive-softmax-cutoff=50"],
+        [
+            "--arch=lstm_lm",
+            "--decoder-hidden-size=16",
+            "--decoder-out-embed-dim=16",
+            "--adaptive-softmax-cutoff=50",
+        ],
         ["--arch=transformer_lm", "--add-bos-token"],
         ["--arch=transformer_lm", "--adaptive-softmax-cutoff=50", "--criterion=adaptive_loss"],
     ],
@@ -87,7 +102,9 @@ def test_any_stock_lm_serves_and_predicts_as_on_its_own_data(data, lms, tmp_path
     shape = ["--decoder-layers=1", "--decoder-embed-dim=16", "--sample-break-mode=eos"]
     schedule = ["--optimizer=sgd", "--lr=0.1", "--max-update=1", "--max-tokens=512", "--cpu"]
     common = [lms / "src" / "data", "--task=language_modeling", "--save-dir", tmp_path]
-    fairseq("train", *common, *shape, *schedule, "--num-workers=0", *flags)
+    fairseq(
+        "train", *common, *shape, *schedule, "--num-workers=0", "--ddp-backend=legacy_ddp", *flags
+    )
     path = tmp_path / "checkpoint_last.pt"
     trainee = Trainee(data, *STOCK, *augment("sca", lms), "--augment-source-lm", path)
     assert trainee.learn(trainee.batch())[0].isfinite()
@@ -97,6 +114,8 @@ def test_any_stock_lm_serves_and_predicts_as_on_its_own_data(data, lms, tmp_path
     item, words = task.dataset("train")[0], trainee.pairs[0]["source"]
     expected = model.get_normalized_probs(model.eval()(item["source"][None]), log_probs=True)
     table = trainee.model.encoder.embed_tokens
-    prediction = trainee.task.frozen_lm("source").predict(words[None], table, trainee.task.execution)
+    prediction = trainee.task.frozen_lm("source").predict(
+        words[None], table, trainee.task.execution
+    )
     assert item["target"][-len(words) :].equal(words)
     assert_close(prediction.logits(prediction.states).log_softmax(-1), expected[:, -len(words) :])

@@ -42,7 +42,9 @@ def test_each_kind_makes_its_own_errors(noisy, arguments, clean, possible):
 
 def test_misspellings_come_from_the_users_list_and_keep_their_capital(noisy, tmp_path):
     (tmp_path / "list").write_bytes("\ufeffluck lock\tluk \r\n\r\n".encode())
-    lines, _ = noisy("Luck, lucky.\n" * 30, "misspell", "--rate=1", "--misspellings", tmp_path / "list")
+    lines, _ = noisy(
+        "Luck, lucky.\n" * 30, "misspell", "--rate=1", "--misspellings", tmp_path / "list"
+    )
     assert set(lines) == {"Lock, lucky.", "Luk, lucky."}
     (tmp_path / "list").write_text("luck,lock\n")
     arguments = ["misspell", "--rate=1", "--misspellings", tmp_path / "list"]
@@ -77,7 +79,9 @@ def judge(data, tmp_path_factory):
 
 def test_word_noise_takes_whole_neighbours_at_its_rate(noisy, data, text, judge):
     clean = f"{(text / 'train.src').read_text()}\n"
-    lines, report = noisy(clean, "word", "--rate=0.1", "--data", data, "--lm", judge, "--versions=3")
+    lines, report = noisy(
+        clean, "word", "--rate=0.1", "--data", data, "--lm", judge, "--versions=3"
+    )
     changed = changed_words(clean, lines)
     assert len(lines) == 601 and f"changed {len(changed):,} of" in report
     assert len(changed) / len(typos.WORD.findall(clean)) == pytest.approx(0.1, abs=0.01)
@@ -94,7 +98,9 @@ def test_the_lm_picks_the_likeliest_version(data, text, judge):
         for versions in (1, 50)
     ]
     assert (scores[1] >= scores[0] - 1e-4).all() and scores[1].mean() > scores[0].mean() + 2
-    shuffled = [" ".join(random.Random(1).sample(line.split(), len(line.split()))) for line in lines]
+    shuffled = [
+        " ".join(random.Random(1).sample(line.split(), len(line.split()))) for line in lines
+    ]
     assert (noise.log_probabilities(lines) > noise.log_probabilities(shuffled)).all()
 
 

@@ -10,7 +10,12 @@ from harness import contents, fairseq, refusal, succeeds
 
 from fairseq_advaug.corpus import lines
 
-ENGLISH = ["Hello, world!", "It's Mr. Müller's dog.", "A dog & a cat.", "The <s> tag, @@ and &#60;."]
+ENGLISH = [
+    "Hello, world!",
+    "It's Mr. Müller's dog.",
+    "A dog & a cat.",
+    "The <s> tag, @@ and &#60;.",
+]
 GERMAN = ["Hallo, Welt!", "Das ist Müllers Hund.", "Ein Hund und eine Katze.", "Das Zeichen <unk>"]
 
 
@@ -28,7 +33,9 @@ def arguments(folder, *flags):
 
 def prepared(folder, *flags):
     succeeds(*arguments(folder, *flags))
-    return {name: data for name, data in contents(folder / "data").items() if name != "prepare.json"}
+    return {
+        name: data for name, data in contents(folder / "data").items() if name != "prepare.json"
+    }
 
 
 @pytest.mark.parametrize(
@@ -151,9 +158,20 @@ def test_the_folder_equals_that_of_fairseq_preprocess(tmp_path, joined):
     flags = ["--joined-dictionary"] * joined
     ours = prepared(tmp_path, "--workers=2", *flags)
     for lang in ("en", "de"):
-        pieces = succeeds("encode", tmp_path / "data", "--lang", lang, "--input", tmp_path / f"text.{lang}")
+        pieces = succeeds(
+            "encode", tmp_path / "data", "--lang", lang, "--input", tmp_path / f"text.{lang}"
+        )
         (tmp_path / f"pieces.{lang}").write_text(pieces)
-    stock = ["-s", "en", "-t", "de", "--trainpref", tmp_path / "pieces", "--destdir", tmp_path / "stock"]
+    stock = [
+        "-s",
+        "en",
+        "-t",
+        "de",
+        "--trainpref",
+        tmp_path / "pieces",
+        "--destdir",
+        tmp_path / "stock",
+    ]
     fairseq("preprocess", *stock, *flags)
     for name in ("dict.en.txt", "dict.de.txt", "train.en-de.en.bin", "train.en-de.de.idx"):
         assert ours[name] == (tmp_path / "stock" / name).read_bytes()
@@ -164,4 +182,6 @@ def test_generated_output_comes_back_in_input_order_or_not_at_all(data, tmp_path
     output.write_text("log\nS-1\tb\nH-1\t-0.1\tka@@ no\nH-1\t-0.2\tworse\nS-0\t\nH-0\t-0.1\t\n")
     assert succeeds("decode", data, "--generated", "--input", output) == "\nkano\n"
     output.write_text("S-1\tb\nH-1\t-0.1\tkano\n")
-    assert "no translation of sentence 0" in refusal("decode", data, "--generated", "--input", output)
+    assert "no translation of sentence 0" in refusal(
+        "decode", data, "--generated", "--input", output
+    )

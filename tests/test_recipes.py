@@ -35,8 +35,15 @@ def warm_commands(tmp_path_factory):
 def recipe(tmp_path, warm_commands):
     def run(name, *arguments, fails=False, **environment):
         command = [EXAMPLES / f"{name}.sh", *map(str, arguments)]
-        environment = {**os.environ, "ADVAUG_USE_ACTIVE_ENV": "1", "PATH": warm_commands, **environment}
-        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        environment = {
+            **os.environ,
+            "ADVAUG_USE_ACTIVE_ENV": "1",
+            "PATH": warm_commands,
+            **environment,
+        }
+        result = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
         assert (result.returncode != 0) == fails, result.stderr[-3000:]
         return result
 
@@ -79,7 +86,12 @@ def archive(files):
 def wit3(sentences, langs, sets):
     pair, files = "-".join(langs), {}
     for side, lang in enumerate(langs):
-        tags = ["<url>u</url>", "<keywords>k</keywords>", "<talkid>1</talkid>", "<title>a b</title>"]
+        tags = [
+            "<url>u</url>",
+            "<keywords>k</keywords>",
+            "<talkid>1</talkid>",
+            "<title>a b</title>",
+        ]
         files[f"{pair}/train.tags.{pair}.{lang}"] = lines([*tags, *sentences(side)])
         segments = [f'<seg id="{i}"> {s} </seg>' for i, s in enumerate(sentences(side, 3))]
         for name in sets:
@@ -120,7 +132,9 @@ def test_the_quickstart_reaches_a_score(recipe, tmp_path):
 def test_multi30k_prints_its_commands_and_a_rerun_skips_them(recipe, multi30k, tmp_path):
     arguments = ["--corpus", multi30k, "--pairs", 60, "--out", "my runs; *", *QUICK]
     first = recipe("multi30k", *arguments, *FLAGS)
-    assert all(f"+ {name} " in first.stderr for name in ("fairseq-train", "fairseq-generate", "sacrebleu"))
+    assert all(
+        f"+ {name} " in first.stderr for name in ("fairseq-train", "fairseq-generate", "sacrebleu")
+    )
     assert pairs_of(tmp_path / "my runs; *") == {"train": 60, "valid": 5, "test": 4}
     again = recipe("multi30k", *arguments, *FLAGS)
     assert "+ fairseq-train" not in again.stderr and "+ fairseq-generate" not in again.stderr
@@ -153,7 +167,9 @@ def test_iwslt14_german_is_downloaded_and_split(recipe, sentences, mirror, tmp_p
 @pytest.mark.parametrize("lang", ["es", "he"])
 def test_iwslt14_reads_the_nested_archive(recipe, sentences, tmp_path, lang):
     inner = wit3(sentences, (lang, "en"), ["IWSLT14.TED.tst2013", "IWSLT14.TED.tst2014"])
-    (tmp_path / "2014-01.tgz").write_bytes(archive({f"2014-01/texts/{lang}/en/{lang}-en.tgz": inner}))
+    (tmp_path / "2014-01.tgz").write_bytes(
+        archive({f"2014-01/texts/{lang}/en/{lang}-en.tgz": inner})
+    )
     options = ["--source", lang, "--corpus", "2014-01.tgz", "--method", "blank", "--out", "out"]
     recipe("iwslt14", *options, *QUICK, *FLAGS)
     assert pairs_of(tmp_path / "out") == {"train": 101, "valid": 3, "test": 3}
@@ -163,7 +179,9 @@ def test_iwslt16_reports_both_test_sets(recipe, sentences, tmp_path):
     inner = wit3(sentences, ("en", "fr"), [f"IWSLT16.TED.tst201{year}" for year in "234"])
     (tmp_path / "2016-01.tgz").write_bytes(archive({"2016-01/texts/en/fr/en-fr.tgz": inner}))
     recipe("iwslt16", "--corpus", "2016-01.tgz", "--out", "out", *QUICK, *FLAGS)
-    assert all(len(results_of(tmp_path / "out", name)["runs"]) == 1 for name in ("tst2013", "tst2014"))
+    assert all(
+        len(results_of(tmp_path / "out", name)["runs"]) == 1 for name in ("tst2013", "tst2014")
+    )
 
 
 @pytest.mark.parametrize(("paper", "valid"), [("advaug", 3), ("sca", 6)])
@@ -174,7 +192,10 @@ def test_wmt14_joins_its_three_corpora(recipe, sentences, tmp_path, paper, valid
         ("commoncrawl", "commoncrawl"),
         ("nc-v9", "training/news-commentary-v9"),
     ):
-        files = {f"{part}.de-en.{lang}": lines(sentences(side, 30))[:-1] for side, lang in enumerate(("en", "de"))}
+        files = {
+            f"{part}.de-en.{lang}": lines(sentences(side, 30))[:-1]
+            for side, lang in enumerate(("en", "de"))
+        }
         (corpus / f"training-parallel-{name}.tgz").write_bytes(archive(files))
     for side, lang in enumerate(("en", "de")):
         for year in (2012, 2013, 2014):
@@ -198,19 +219,38 @@ def test_compare_goes_from_two_files_to_a_report_without_leaks(recipe, sentences
     (tmp_path / "my text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0) * 2))
     (tmp_path / "my text.en").write_bytes(lines(sentences(1) * 2))
     files = ["--source-file", "my text.zh", "--target-file", "my text.en", "--pieces", 100]
-    recipe("compare", *files, "--noise", "word:0.1,typos:0.1", "--seeds", 2, "--out", "out", *QUICK, *FLAGS)
+    recipe(
+        "compare",
+        *files,
+        "--noise",
+        "word:0.1,typos:0.1",
+        "--seeds",
+        2,
+        "--out",
+        "out",
+        *QUICK,
+        *FLAGS,
+    )
     results = results_of(tmp_path / "out")
     runs = [(run["system"], run["seed"], bool(run["curves"]["valid"])) for run in results["runs"]]
     assert runs == [(name, seed, True) for name in ("baseline", "advaug") for seed in (1, 2)]
     assert list(results["sources"]) == ["clean", "word:0.1", "typos:0.1"]
-    assert not set(results["references"][0]) & set((tmp_path / "out/text/train.en").read_text().splitlines())
+    assert not set(results["references"][0]) & set(
+        (tmp_path / "out/text/train.en").read_text().splitlines()
+    )
 
 
 @pytest.mark.parametrize("generation", ["beam", "beam+noise", "sampling", "top10"])
 def test_back_translation_is_sharded_and_resumes(recipe, data, text, tmp_path, generation):
     options = ["--data", data, "--monolingual", text / "valid.tgt", "--generation", generation]
     options += ["--shard-lines", 20, "--reverse-epochs", 1, "--upsample", 2, "--method", "advaug"]
-    options += ["--out", "out", *(["--tag", "<BT>"] if generation == "beam" else []), *QUICK, *FLAGS]
+    options += [
+        "--out",
+        "out",
+        *(["--tag", "<BT>"] if generation == "beam" else []),
+        *QUICK,
+        *FLAGS,
+    ]
     assert recipe("backtranslate", *options).stderr.count("+ fairseq-interactive") == 2
     assert pairs_of(tmp_path / "out")["train1"] == 27
     assert criterion_of(tmp_path / "out" / "advaug-seed1")["advaug_synthetic_part"] == 1
@@ -229,7 +269,12 @@ def test_a_wrong_or_missing_download_says_where_to_get_the_file(recipe, mirror, 
     assert not list((tmp_path / "runs" / "multi30k" / "download").iterdir())
 
     (tmp_path / "list").write_text(f"{hashlib.sha256(b'other').hexdigest()} unused/train.de.gz\n")
-    command = [sys.executable, EXAMPLES / "lib" / "download.py", tmp_path / "list", tmp_path / "got"]
+    command = [
+        sys.executable,
+        EXAMPLES / "lib" / "download.py",
+        tmp_path / "list",
+        tmp_path / "got",
+    ]
     subprocess.run(command, env={**os.environ, **mirror[1]}, check=True)
     assert (tmp_path / "got" / "train.de.gz").read_bytes() == b"other"
 
@@ -241,7 +286,13 @@ def test_an_archive_writes_only_inside_its_folder(tmp_path):
         tar.addfile(link)
         for name in ("../up", str(tmp_path / "absolute"), "link/through", "a/.."):
             tar.addfile(tarfile.TarInfo(name), io.BytesIO())
-    unpack = [sys.executable, EXAMPLES / "lib" / "unpack.py", tmp_path / "bad.tar", tmp_path / "raw", "*"]
+    unpack = [
+        sys.executable,
+        EXAMPLES / "lib" / "unpack.py",
+        tmp_path / "bad.tar",
+        tmp_path / "raw",
+        "*",
+    ]
     subprocess.run(unpack, check=True)
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
     assert written == {"bad.tar", "raw", "raw/up", "raw/absolute", "raw/through"}

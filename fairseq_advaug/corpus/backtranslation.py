@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import torch
 from fairseq.data import Dictionary, data_utils
 from fairseq.data.noising import UnsupervisedMTNoising
 
@@ -32,7 +33,7 @@ class BeamNoise:
 
     def __call__(self, pieces: str) -> str:
         tokens = self._dictionary.encode_line(pieces, add_if_not_exist=False).long()
-        noisy = self._noising.noising(tokens[:, None])
+        noisy = self._noising.noising(tokens[:, None], torch.tensor([len(tokens)]))
         # When fairseq drops every word, it may put back only the end-of-sentence symbol.
         return self._dictionary.string(noisy[:, 0]) or pieces
 

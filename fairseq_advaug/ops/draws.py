@@ -36,7 +36,10 @@ class Draws:
         return self.to_device(self.generator.beta(alpha, alpha, count).astype(np.float32))
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, device=self.device)  # Too many numbers to send over.
+        """Drawn on the device: they are too many to send over."""
+        generator = torch.Generator("cuda" if self.device.type == "cuda" else "cpu")
+        generator.manual_seed(int(self.generator.integers(2**62)))
+        return torch.randn(shape, device=self.device, generator=generator)
 
     def partners(self, count: int) -> Tensor:
         """A permutation in which no sentence meets itself, unless it is alone."""
