@@ -96,6 +96,7 @@ def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
         "args": None,
         "cfg": config,
         "model": weights,
+        "criterion": None,
         "optimizer_history": [history],
         "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
     }

@@ -48,7 +48,7 @@ with _root_logger_left_alone():
     from fairseq.data.indexed_dataset import MMapIndexedDataset
     from fairseq.distributed.utils import _TensorPlaceholder
     from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
-    from fairseq.tasks import FairseqTask
+    from fairseq.tasks import FairseqTask, translation
     from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
     from fairseq.trainer import Trainer
 
@@ -194,6 +194,21 @@ def _give_mbart_task_its_args() -> bool:
     if hasattr(task, "args") or "args" in task.__init__.__code__.co_names:
         return False
     task.args = property(lambda self: self.cfg)
+    return True
+
+
+@_repair("split-parts", "data with a train1 crashes unless --upsample-primary is given")
+def _count_primary_part_once() -> bool:
+    stock_load = translation.load_langpair_dataset
+    if translation.TranslationConfig.upsample_primary > 0:
+        return False
+
+    @functools.wraps(stock_load)
+    def load_langpair_dataset(*args: Any, upsample_primary: int = 1, **kwargs: Any) -> Any:
+        times = 1 if upsample_primary < 0 else upsample_primary
+        return stock_load(*args, upsample_primary=times, **kwargs)
+
+    translation.load_langpair_dataset = load_langpair_dataset
     return True
 
 
