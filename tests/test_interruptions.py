@@ -42,7 +42,7 @@ def on_ranks(count, function, *arguments):
         for rank in ranks:
             rank.start()
         for rank in ranks:
-            rank.join(240)
+            rank.join(120)
         return [rank.exitcode for rank in ranks]
     finally:
         for rank in ranks:
@@ -52,6 +52,7 @@ def on_ranks(count, function, *arguments):
 def train_rank(rank, count, data, folder, flags, killed_at):
     """Leaves this rank's final weights in the folder."""
     torch.set_num_threads(1)
+    folder.mkdir(exist_ok=True)
     stock_step = Trainer.train_step
 
     def train_step(trainer, samples):
