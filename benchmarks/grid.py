@@ -130,7 +130,7 @@ class Job:
         return stages
 
     def _score(self, stage: Path) -> float:
-        """Validation BLEU. The test's results wait in the folder, unread unless this setting wins."""
+        """Validation BLEU. The test's results stay unread unless this setting wins."""
         data, model = self.work / "data", [("system", stage / "average.pt")]
         export_fairseq(sorted(stage.glob("checkpoint[0-9]*.pt")), model[0][1])
         noisy = {name: noisy_file(self.work, name) for name in NOISE}

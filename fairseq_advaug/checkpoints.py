@@ -12,11 +12,12 @@ from fairseq import checkpoint_utils, tasks, utils
 from fairseq.models import ARCH_MODEL_NAME_REGISTRY
 from fairseq.tasks.translation import TranslationTask
 from omegaconf import OmegaConf
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_advaug.config import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.untyped import FairseqModule
 
 State = dict[str, Any]
 
@@ -130,7 +131,9 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {key: value.shape for key, value in weights.items()}
 
 
-def load_translator(state: State, name: str, corpus: BinaryFolder) -> tuple[Any, Any, nn.Module]:
+def load_translator(
+    state: State, name: str, corpus: BinaryFolder
+) -> tuple[Any, Any, FairseqModule]:
     """The stock config, task and model of a checkpoint, with the dictionaries of `corpus`."""
     cfg = OmegaConf.create(stock_checkpoint(state, {})["cfg"])
     if cfg.task._name != "translation":

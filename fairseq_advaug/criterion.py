@@ -127,7 +127,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         if self.vocabularies[0].ordinary.device != device:
             self.vocabularies = self.vocabularies[0].to(device), self.vocabularies[1].to(device)
         given = sample["net_input"]
-        original = sample.get("original_net_input", given)
+        original = sample.get("original_net_input") or given
         source, target = (
             Words(pad_on_right(original[key], vocabulary.pad), vocabulary)
             for key, vocabulary in zip(
@@ -160,7 +160,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         if part is None:
             return None
         split = getattr(self.task.cfg, "train_subset", "train")
-        parts = getattr(self.task.dataset(split), "src", None)
+        parts: Any = getattr(self.task.dataset(split), "src", None)
         while not isinstance(parts, ConcatDataset) and hasattr(parts, "dataset"):
             parts = parts.dataset
         if not isinstance(parts, ConcatDataset) or len(parts.datasets) <= part:

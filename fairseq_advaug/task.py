@@ -22,6 +22,7 @@ from fairseq_advaug.model.wrapper import wrap
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.vocabulary import Vocabulary
+from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 
@@ -98,14 +99,14 @@ class AugmentedTranslationTask(TranslationTask):
             self._lms[side] = lm
         return self._lms[side]
 
-    def begin_epoch(self, epoch: int, model: nn.Module) -> None:
+    def begin_epoch(self, epoch: int, model: FairseqModule) -> None:
         super().begin_epoch(epoch, model)
         _ = self.augmentations  # Only training gets here: open the LMs, and fail early.
 
     def train_step(
         self,
         sample: Sample,
-        model: nn.Module,
+        model: FairseqModule,
         criterion: nn.Module,
         optimizer: Any,
         update_num: int,
@@ -120,7 +121,7 @@ class AugmentedTranslationTask(TranslationTask):
         )
         return loss, sample_size, {**criterion_log, **log}
 
-    def augment(self, sample: Sample, model: nn.Module, log: logs.Logs) -> Sample:
+    def augment(self, sample: Sample, model: FairseqModule, log: logs.Logs) -> Sample:
         """A copy of the batch, padded on the right. fairseq may replay the original."""
         transformer, device = wrap(model), sample["target"].device
         settings.warn_if_slow(self.execution, device)

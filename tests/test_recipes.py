@@ -26,7 +26,7 @@ def warm_commands(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bin")
     script = ROOT / "tests" / "warm_commands.py"
     with subprocess.Popen([sys.executable, script, folder], stdout=subprocess.PIPE) as server:
-        assert server.stdout.readline() == b"ready\n"
+        assert b"ready\n" in server.stdout  # Imports may print before it.
         yield f"{folder}{os.pathsep}{os.environ['PATH']}"
         server.kill()
 

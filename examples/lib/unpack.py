@@ -26,8 +26,9 @@ def gather(name: str, stream: IO[bytes], folder: Path, patterns: list[str]) -> N
                     gather(inner, archive.extractfile(entry), folder, patterns)
         return
     draft, path = folder / ".part", folder / name.removesuffix(".gz")
+    source = gzip.GzipFile(fileobj=stream) if name.endswith(".gz") else stream
     with draft.open("wb") as output:
-        shutil.copyfileobj(gzip.open(stream) if name.endswith(".gz") else stream, output)
+        shutil.copyfileobj(source, output)
     if path.exists() and not filecmp.cmp(draft, path, shallow=False):
         sys.exit(f"two different files are named {path.name}; keep one release of the corpus")
     draft.replace(path)

@@ -12,10 +12,13 @@ from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Side
 from fairseq_advaug.model.paths import decoder_for, head_for
 from fairseq_advaug.model.prediction import Prediction
+from fairseq_advaug.untyped import FairseqModule
 
 
 class FrozenLM:
-    def __init__(self, model: nn.Module, dictionary: Dictionary, side: str, adds_bos: bool) -> None:
+    def __init__(
+        self, model: FairseqModule, dictionary: Dictionary, side: str, adds_bos: bool
+    ) -> None:
         self.model = model.eval().requires_grad_(False)
         self.side, self.pad = side, dictionary.pad()
         # What fairseq's language-modelling task puts before a sentence's first word.
@@ -45,7 +48,7 @@ class FrozenLM:
         prediction = self._readers[key](before)
         return Prediction(prediction.states[:, len(self.prefix) - 1 :], prediction.logits)
 
-    def _reader(self, model: nn.Module, execution: Execution) -> Callable[[Tensor], Prediction]:
+    def _reader(self, model: FairseqModule, execution: Execution) -> Callable[[Tensor], Prediction]:
         decoder = model.decoder
         if not isinstance(decoder, TransformerDecoderBase):
             return lambda tokens: Prediction(

@@ -10,12 +10,13 @@ import torch
 from fairseq import utils
 from fairseq.data import Dictionary, data_utils
 from fairseq.tasks.language_modeling import LanguageModelingTask
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_advaug.augment.frozen_lm import FrozenLM
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ _WRONG_SIDE_MARGIN = 0.5
 
 def load_language_model(
     path: Path, name: str, dictionary: Dictionary, side: str
-) -> tuple[nn.Module, Any]:
+) -> tuple[FairseqModule, Any]:
     """The model in evaluation mode, and its task's settings. `name` stands for it in errors."""
     if not path.is_file():
         raise UsageError(f"{name} is not a file; name a checkpoint, or {_REMEDY}")

@@ -45,7 +45,7 @@ def evaluate(
     references: Sequence[Path],
     options: Options,
 ) -> Results:
-    """Checkpoints come with their systems' names, the baseline's first. Sources start with CLEAN."""
+    """Checkpoints come with system names, the baseline's first. Sources start with CLEAN."""
     assert next(iter(sources)) == CLEAN
     if options.beam < 1:
         raise UsageError("--beam must be 1 or more")

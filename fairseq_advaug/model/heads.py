@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.ops.fused_loss import fused_loss
 from fairseq_advaug.ops.loss import plain_loss
 from fairseq_advaug.ops.products import linear_any_rows
 from fairseq_advaug.ops.targets import Labels, Score, Selection, Target
+from fairseq_advaug.untyped import FairseqModule
 
 
-def _adaptive_log_probs(softmax: nn.Module, hidden: Tensor) -> Tensor:
+def _adaptive_log_probs(softmax: FairseqModule, hidden: Tensor) -> Tensor:
     """As its `get_log_prob`, which without labels works in place and has no derivative."""
     rows, frequent = hidden.flatten(0, 1), softmax.cutoff[0]
     head = softmax.head(rows).float().log_softmax(-1)
@@ -30,7 +31,7 @@ class PlainHead:
         self.execution = execution
 
     @classmethod
-    def of_decoder(cls, decoder: nn.Module, execution: Execution) -> "PlainHead":
+    def of_decoder(cls, decoder: FairseqModule, execution: Execution) -> "PlainHead":
         if decoder.adaptive_softmax is not None:
             return cls(partial(_adaptive_log_probs, decoder.adaptive_softmax), execution)
         return cls(decoder.output_layer, execution)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from fairseq_advaug.model.execution import Execution
@@ -17,6 +17,7 @@ from fairseq_advaug.ops import attention
 from fairseq_advaug.ops.dropout import Dropout
 from fairseq_advaug.ops.layout import Layout
 from fairseq_advaug.ops.products import linear
+from fairseq_advaug.untyped import FairseqModule
 
 RowMap = Callable[[Tensor], Tensor]
 Drop = Callable[..., Tensor]
@@ -26,7 +27,7 @@ def _no_dropout(values: Tensor, rate: float, residual: Tensor | None = None) -> 
     return values if residual is None else residual + values
 
 
-def _linear(execution: Execution, *layers: nn.Linear) -> RowMap:
+def _linear(execution: Execution, *layers: FairseqModule) -> RowMap:
     """Layers that read the same rows, as one product."""
     dtype = execution.dtype(layers[0].weight)
     if len(layers) == 1:
@@ -37,7 +38,7 @@ def _linear(execution: Execution, *layers: nn.Linear) -> RowMap:
     return partial(linear, weight=weight.to(dtype), bias=None if bias is None else bias.to(dtype))
 
 
-def _norm(execution: Execution, norm: nn.LayerNorm | None) -> RowMap:
+def _norm(execution: Execution, norm: FairseqModule | None) -> RowMap:
     if norm is None:
         return lambda rows: rows
     weight, bias = norm.weight, norm.bias
@@ -47,7 +48,7 @@ def _norm(execution: Execution, norm: nn.LayerNorm | None) -> RowMap:
 
 
 class _Attention:
-    def __init__(self, module: nn.Module, execution: Execution, reads_memory: bool) -> None:
+    def __init__(self, module: FairseqModule, execution: Execution, reads_memory: bool) -> None:
         self.heads, self.head_width = module.num_heads, module.head_dim
         self.rate = module.dropout_module.p
         self.out = _linear(execution, module.out_proj)
@@ -79,7 +80,7 @@ def _attention_weights(query: Tensor, key: Tensor, key_bias: Tensor) -> Tensor:
 class _Layer:
     """An encoder or decoder layer, on rows [R, D]."""
 
-    def __init__(self, layer: nn.Module, execution: Execution) -> None:
+    def __init__(self, layer: FairseqModule, execution: Execution) -> None:
         self.norm_first = layer.normalize_before
         self.rate = layer.dropout_module.p
         self.own = _Attention(layer.self_attn, execution, reads_memory=False)
@@ -135,7 +136,7 @@ class _Memory:
 
 
 class _LeanStack:
-    def __init__(self, module: nn.Module, execution: Execution) -> None:
+    def __init__(self, module: FairseqModule, execution: Execution) -> None:
         self.module = module
         self.bf16 = execution.bf16
         self.dtype = execution.dtype(module.layers[0].fc1.weight)

@@ -16,6 +16,7 @@ from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead, PlainHead
 from fairseq_advaug.model.lean_stack import LeanDecoder, LeanEncoder
 from fairseq_advaug.model.stock_stack import StockDecoder, StockEncoder
+from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 
@@ -36,10 +37,10 @@ _UNCOVERED_PARTS = {
     "ffn_layernorm": "--scale-fc",
     "w_resid": "--scale-resids",
 }
-_is_covered: WeakKeyDictionary[nn.Module, bool] = WeakKeyDictionary()
+_is_covered: WeakKeyDictionary[FairseqModule, bool] = WeakKeyDictionary()
 
 
-def uncovered_option(stack: nn.Module) -> str | None:
+def uncovered_option(stack: FairseqModule) -> str | None:
     """What keeps an encoder or decoder off the lean path, if anything."""
     if type(stack) not in _STACKS:
         return f"the class {type(stack).__name__}"
@@ -63,7 +64,7 @@ def uncovered_option(stack: nn.Module) -> str | None:
     return None
 
 
-def _runs_lean(stack: nn.Module, execution: Execution, name: str) -> bool:
+def _runs_lean(stack: FairseqModule, execution: Execution, name: str) -> bool:
     if not execution.fast:
         return False
     if stack not in _is_covered:
@@ -74,19 +75,19 @@ def _runs_lean(stack: nn.Module, execution: Execution, name: str) -> bool:
     return _is_covered[stack]
 
 
-def encoder_for(encoder: nn.Module, execution: Execution) -> LeanEncoder | StockEncoder:
+def encoder_for(encoder: FairseqModule, execution: Execution) -> LeanEncoder | StockEncoder:
     kind = LeanEncoder if _runs_lean(encoder, execution, "encoder") else StockEncoder
     return kind(encoder, execution)
 
 
 def decoder_for(
-    decoder: nn.Module, execution: Execution, name: str = "decoder"
+    decoder: FairseqModule, execution: Execution, name: str = "decoder"
 ) -> LeanDecoder | StockDecoder:
     kind = LeanDecoder if _runs_lean(decoder, execution, name) else StockDecoder
     return kind(decoder, execution)
 
 
-def head_for(decoder: nn.Module, execution: Execution) -> FusedHead | PlainHead:
+def head_for(decoder: FairseqModule, execution: Execution) -> FusedHead | PlainHead:
     projection = decoder.output_projection
     if (
         execution.fast

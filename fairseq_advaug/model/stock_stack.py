@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
+from fairseq_advaug.untyped import FairseqModule
 
 
 def stand_in_tokens(mask: Tensor, pad: int) -> Tensor:
@@ -15,7 +16,7 @@ def stand_in_tokens(mask: Tensor, pad: int) -> Tensor:
 
 
 class _StockStack:
-    def __init__(self, module: nn.Module, execution: Execution) -> None:
+    def __init__(self, module: FairseqModule, execution: Execution) -> None:
         self.module = module
         self.execution = execution
 

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs, Pass, Side
 from fairseq_advaug.model.paths import decoder_for, encoder_for, head_for
+from fairseq_advaug.untyped import FairseqModule
 
 
 def _stacked(sides: Sequence[Side]) -> Side:
@@ -18,7 +19,7 @@ def _stacked(sides: Sequence[Side]) -> Side:
 
 
 class Translator:
-    def __init__(self, model: nn.Module, execution: Execution) -> None:
+    def __init__(self, model: FairseqModule, execution: Execution) -> None:
         self.execution = execution
         self.source_table = model.encoder.embed_tokens
         self.target_table = model.decoder.embed_tokens

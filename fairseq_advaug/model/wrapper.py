@@ -12,6 +12,7 @@ from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.ops.padding import left_alignment, take_positions
+from fairseq_advaug.untyped import FairseqModule
 
 PLAIN = Execution(fast=False)
 
@@ -19,6 +20,8 @@ PLAIN = Execution(fast=False)
 class TakesEmbeddings(nn.Module):
     """Goes before a Transformer model in the bases of a class."""
 
+    encoder: FairseqModule
+    decoder: FairseqModule
     # Unknown at the first step of a stock model, which is wrapped only within that step.
     num_updates: int | None = None
 
@@ -65,9 +68,8 @@ class TakesEmbeddings(nn.Module):
 def _reordered(
     tokens: Tensor, embeddings: Tensor | None, order: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    return tokens.gather(1, order), None if embeddings is None else take_positions(
-        embeddings, order
-    )
+    moved = None if embeddings is None else take_positions(embeddings, order)
+    return tokens.gather(1, order), moved
 
 
 @functools.cache
@@ -82,7 +84,8 @@ def wrap(model: nn.Module) -> TakesEmbeddings:
             return module
         if isinstance(module, TransformerModelBase):
             # In place, so that DDP and the optimizer keep what they hold.
-            module.__class__ = _with_embeddings(type(module))
+            stock_class: type = type(module)
+            module.__class__ = _with_embeddings(stock_class)
             return module
     raise UsageError(
         "--criterion advaug and --augment need a Transformer encoder-decoder; "

@@ -107,7 +107,7 @@ class _Sweep:
         """Losses here are per unit of weight, which is applied on the narrow side."""
         log_probs = self.logits(0, rows).log_softmax(-1, dtype=torch.float32)  # [R, V]
         loss = ranked = self._label_loss(log_probs, rows)
-        teacher_gradients = {}
+        teacher_gradients: dict[int, Tensor] = {}
         if self.teacher_shares:
             mixture, kl, cross_entropy, teacher_gradients = self._teacher_loss(log_probs, rows)
             loss, ranked = loss + kl, loss + (kl if cross_entropy is None else cross_entropy)
@@ -245,8 +245,8 @@ def fused_loss(
     if len(targets) == 1 and sweep.labels and selection is None and hidden.requires_grad:
         nll = _Unsmoothed.apply(nll, hidden, known[0][1], sweep.output, targets[0])
     if sweep.learns_output:
-        nothing_scored = sweep.by_output is None
-        known.append((output, torch.zeros_like(output) if nothing_scored else sweep.by_output))
+        by_output = sweep.by_output  # None if nothing was scored.
+        known.append((output, torch.zeros_like(output) if by_output is None else by_output))
     gradients = [gradient for _, gradient in known]
     total = _WithGradients.apply(loss.sum(), gradients, *(tensor for tensor, _ in known))
     return Score(total, nll, difficulty, kept)

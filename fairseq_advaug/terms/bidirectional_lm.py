@@ -17,9 +17,10 @@ from fairseq_advaug.model.prediction import Prediction
 from fairseq_advaug.ops.padding import reversal, shift_right, take_positions
 from fairseq_advaug.ops.targets import Labels
 from fairseq_advaug.terms.step import Words
+from fairseq_advaug.untyped import FairseqModule
 
 
-def _causal_stack(cfg: JointLMConfig, dictionary: Dictionary) -> nn.Module:
+def _causal_stack(cfg: JointLMConfig, dictionary: Dictionary) -> FairseqModule:
     """A decoder without table or output layer: it is given embeddings, and returns states."""
     shape = TransformerConfig()
     shape.dropout = cfg.advaug_lm_dropout
@@ -69,7 +70,7 @@ class BidirectionalLM(nn.Module):
     def states(self, words: Words, table: nn.Embedding, execution: Execution) -> Tensor:
         mask = words.tokens.ne(words.vocabulary.pad)
 
-        def read(stack: nn.Module, tokens: Tensor, name: str) -> Tensor:
+        def read(stack: FairseqModule, tokens: Tensor, name: str) -> Tensor:
             before = Side(table(shift_right(tokens, words.vocabulary.eos)), mask)
             return decoder_for(stack, execution, f"{name} LM")(before, None, None, True).hidden
 
