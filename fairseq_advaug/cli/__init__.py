@@ -84,19 +84,18 @@ def _fail(args: argparse.Namespace, message: str, status: int) -> int:
 
 @contextlib.contextmanager
 def _messages_on_stderr() -> Iterator[None]:
-    """Show the package's log lines plainly, leaving standard output to results."""
-    logger = logging.getLogger("fairseq_advaug")
-    handler = logging.StreamHandler(sys.stderr)
-    level, propagate = logger.level, logger.propagate
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    """Our log lines and others' warnings, plainly. fairseq's would land among the results."""
+    ours = logging.getLogger("fairseq_advaug")
+    before = logging.root.handlers, logging.root.level, ours.level
+    logging.root.handlers = [logging.StreamHandler(sys.stderr)]
+    logging.root.setLevel(logging.WARNING)
+    ours.setLevel(logging.INFO)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-        logger.propagate = propagate
+        logging.root.handlers = before[0]
+        logging.root.setLevel(before[1])
+        ours.setLevel(before[2])
 
 
 @contextlib.contextmanager

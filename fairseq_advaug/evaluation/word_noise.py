@@ -60,9 +60,8 @@ class WordNoise:
 
     def _neighbours(self, word: str) -> list[str]:
         cosines = self.directions @ self._direction(word)
-        nearest = cosines.topk(
-            min(NEIGHBOURS + 4, len(cosines))
-        ).indices  # Some differ in case only.
+        count = min(NEIGHBOURS + 4, len(cosines))  # Some differ from the word in case only.
+        nearest = cosines.topk(count).indices
         others = [self.words[i] for i in nearest if self.words[i].lower() != word.lower()]
         return [with_case_of(word, other) for other in others[:NEIGHBOURS]]
 
