@@ -37,6 +37,7 @@ PYTHON
 
 _advaug_install() {
     local root=$1 venv=$2 site record torch_version pins fairseq=fairseq-fixed==0.12.3.1
+    local isolation=--no-build-isolation # Isolation would download a second torch.
     site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))') || return
 
     # pip writes INSTALLER after a package's files, yet trusts a package that lacks it.
@@ -56,7 +57,8 @@ _advaug_install() {
     fi
 
     if python -c 'import sys; sys.exit(sys.version_info >= (3, 11))'; then
-        fairseq=fairseq==0.12.2
+        # This one must not see torch while it builds, or it asks for a file that it lacks.
+        fairseq=fairseq==0.12.2 isolation=--use-pep517
         _advaug_pip 'pip<24.1' || return # Later ones reject the metadata of its omegaconf.
     fi
     _advaug_pip -c "$pins" torch numpy cython 'setuptools>=64' wheel || return
@@ -70,8 +72,7 @@ _advaug_install() {
             unset CUDA_HOME
             # The extensions that translation uses set -O3 themselves; the slow ones go unused.
             export CFLAGS="${CFLAGS:-} -O0 -g0 -DNDEBUG" CXXFLAGS="${CXXFLAGS:-} -O0 -g0 -DNDEBUG"
-            # Build isolation would download a second torch.
-            _advaug_pip --no-build-isolation --no-deps --ignore-installed "$fairseq"
+            _advaug_pip "$isolation" --no-deps --ignore-installed "$fairseq"
         ) || _advaug_fail "building $fairseq needs a C++ compiler and Python's headers" || return
     fi
     _advaug_pip -c "$pins" --no-build-isolation -e "${root}[test]"

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 
 from fairseq_advaug.cli import (
@@ -91,7 +92,9 @@ def _messages_on_stderr() -> Iterator[None]:
     logging.root.setLevel(logging.WARNING)
     ours.setLevel(logging.INFO)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'pin_memory' argument")  # fairseq always sets it.
+            yield
     finally:
         logging.root.handlers = before[0]
         logging.root.setLevel(before[1])
