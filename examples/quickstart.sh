@@ -6,7 +6,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/common.sh"
 
-out=runs/quickstart epochs=6
+out=runs/quickstart epochs=4
 parse_options "out epochs" "$@"
 require_count --epochs "$epochs"
 
