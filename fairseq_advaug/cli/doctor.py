@@ -20,7 +20,8 @@ from fairseq_advaug.stock_training import PLUGIN, fairseq_train
 _TRIAL = (
     "--arch advaug_transformer_tiny --criterion advaug --task augmented_translation "
     "--optimizer adam --lr 1e-4 --max-tokens 1024 --max-update 2 --num-workers 0 "
-    "--distributed-world-size 1 --disable-validation --no-save"
+    "--distributed-world-size 1 --no-save "
+    "--disable-validation --valid-subset train"  # Older builds load that split all the same.
 )
 
 

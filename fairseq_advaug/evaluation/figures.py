@@ -121,6 +121,8 @@ def draw(chart: Chart, file_format: str) -> bytes:
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
         if axes.get_xscale() == "log":
             axes.xaxis.set_major_formatter("{x:g}")
+        else:
+            axes.locator_params("x", nbins=5)  # More labels would touch.
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         legend = figure.legend(
