@@ -211,7 +211,9 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             for key, value in stored.items()
             if key in own and getattr(value, "shape", None) == getattr(own[key], "shape", None)
         }
-        if any(key.startswith("proposals.") and key not in fitting for key in own):
+        # Only some builds of fairseq store _float_tensor, which holds nothing.
+        missing = [key for key in own if key not in fitting and not key.endswith("_float_tensor")]
+        if any(key.startswith("proposals.") for key in missing):
             logger.info("the checkpoint has no joint LM of this shape; it starts untrained")
             fitting = {key: v for key, v in fitting.items() if not key.startswith("proposals.")}
         return super().load_state_dict(fitting, strict=False)

@@ -124,8 +124,18 @@ def generate(data, checkpoint, *flags):
     return fairseq("generate", data, "--user-dir", PLUGIN, "--path", checkpoint, *common, *flags)
 
 
+def _zero_uninitialised(state):
+    """Some builds of fairseq store a buffer that is never given a value."""
+    for key, value in list(state.items()):
+        if str(key).endswith("_float_tensor"):
+            value.zero_()
+        elif isinstance(value, dict):
+            _zero_uninitialised(value)
+    return state
+
+
 def load(checkpoint):
-    return torch.load(checkpoint, map_location="cpu", weights_only=True)
+    return _zero_uninitialised(torch.load(checkpoint, map_location="cpu", weights_only=True))
 
 
 class _Backward:

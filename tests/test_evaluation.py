@@ -91,7 +91,7 @@ def test_an_empty_or_over_long_line_shifts_nothing(data, trained, tmp_path):
 def test_mismatched_inputs_are_refused(data, separate_data, trained):
     system = ["--system", "a", trained]
     files = ["--source", data / "test.raw.src", "--reference", data / "valid.raw.tgt"]
-    assert "valid.raw.tgt has 27 lines" in refusal("evaluate", data, *system, *files)
+    assert "valid.raw.tgt, line 22: no partner" in refusal("evaluate", data, *system, *files)
     assert "not trained with the dictionaries" in refusal("evaluate", separate_data, *system)
     assert "a name, then" in refusal("evaluate", data, "--system", trained)
 

@@ -55,6 +55,17 @@ def test_a_file_as_users_save_it_gives_the_clean_files_result(tmp_path, spoil):
     assert prepared(tmp_path / "spoilt") == prepared(tmp_path / "clean")
 
 
+def test_blank_lines_at_the_end_of_one_file_are_ignored(tmp_path):
+    write(tmp_path / "clean")
+    write(tmp_path / "spoilt", english=[*ENGLISH * 2, "", " "])
+    assert prepared(tmp_path / "spoilt") == prepared(tmp_path / "clean")
+
+
+def test_a_blank_line_that_shifts_one_file_is_refused(tmp_path):
+    write(tmp_path, english=["", *ENGLISH * 2])
+    assert "text.en, line 9: no partner" in refusal(*arguments(tmp_path))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -92,7 +103,7 @@ def test_a_huge_line_costs_little_memory(tmp_path):
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="longer than"):
-            lines.count_lines(tmp_path / "huge")
+            lines.count_aligned([tmp_path / "huge"])
         assert tracemalloc.get_traced_memory()[1] < 2**21
     finally:
         tracemalloc.stop()

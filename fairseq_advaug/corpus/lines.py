@@ -1,7 +1,7 @@
 """The one place where a user's bytes become sentences."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -54,9 +54,27 @@ def read_lines(path: Path) -> Iterator[str]:
         yield from clean_lines(stream, str(path))
 
 
-def count_lines(path: Path) -> int:
-    """Count the lines of a file, which also checks its encoding."""
-    return sum(1 for _ in read_lines(path))
+def _count(path: Path) -> tuple[int, int]:
+    """The number of the last line, and of the last one with text."""
+    last = last_with_text = 0
+    for last, line in enumerate(read_lines(path), start=1):
+        if line:
+            last_with_text = last
+    return last, last_with_text
+
+
+def count_aligned(paths: Sequence[Path]) -> int:
+    """How many lines the files share. Blank lines that only some of them end in do not count."""
+    counts, with_text = zip(*map(_count, paths), strict=True)
+    if len(set(counts)) == 1:
+        return counts[0]
+    if len(set(with_text)) == 1:
+        return with_text[0]
+    (fewer, short), *_, (more, long) = sorted(zip(counts, paths, strict=True))
+    raise UsageError(
+        f"{long}, line {fewer + 1}: no partner in {short} ({more:,} lines against {fewer:,}); "
+        "line N of each file must be the same sentence, and end in a line feed"
+    )
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from fairseq.data import Dictionary
 
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.folders import new_folder, require_unused
-from fairseq_advaug.corpus.lines import count_lines, progress, read_lines, write_lines
+from fairseq_advaug.corpus.lines import count_aligned, progress, read_lines, write_lines
 from fairseq_advaug.corpus.record import Record, Settings
 from fairseq_advaug.corpus.subwords import Segmenter, learn_codes, learn_unigrams
 from fairseq_advaug.errors import UsageError
@@ -32,6 +33,9 @@ class _Split:
     name: str
     files: dict[str, Path]
     lines: int
+
+    def read(self, lang: str) -> Iterator[str]:
+        return islice(read_lines(self.files[lang]), self.lines)
 
 
 def prepare(
@@ -88,15 +92,11 @@ def _check_split(kind: str, index: int, prefix: str, settings: Settings) -> _Spl
                 f"{file} not found; --{kind}pref is the path of both files without "
                 f"'.{settings.source_lang}' or '.{settings.target_lang}'"
             )
-    (fewer, short), (more, long) = sorted((count_lines(file), file) for file in files.values())
-    if fewer != more:
-        raise UsageError(
-            f"{long}, line {fewer + 1}: no partner in {short} ({more} lines against {fewer}); "
-            "line N of one file must translate line N of the other"
-        )
-    if more == 0:
-        raise UsageError(f"{short} and {long} are empty; give --{kind}pref files with text")
-    return _Split(part_name(kind, index), files, more)
+    source, target = files.values()
+    count = count_aligned([source, target])
+    if count == 0:
+        raise UsageError(f"{source} and {target} are empty; give --{kind}pref files with text")
+    return _Split(part_name(kind, index), files, count)
 
 
 def _split_pair(settings: Settings, pair: tuple[str, ...]) -> WordPair:
@@ -111,7 +111,7 @@ def _leave_signals_to_parent() -> None:
 
 @contextlib.contextmanager
 def _word_pairs(split: _Split, settings: Settings, workers: int) -> Iterator[Iterator[WordPair]]:
-    pairs = zip(*map(read_lines, split.files.values()), strict=True)
+    pairs = zip(*map(split.read, split.files), strict=True)
     if workers == 1:
         yield map(partial(_split_pair, settings), pairs)
     else:
@@ -218,7 +218,7 @@ def _segment_file(split: _Split, lang: str, segmenter: Segmenter, scratch: Path)
 
 def _keep_references(split: _Split, scratch: Path, folder: Path) -> None:
     """The binarised references will not do for BLEU: their unknown pieces are gone."""
-    for lang, file in split.files.items():
+    for lang in split.files:
         tokenised = f"{split.name}.tok.{lang}"
         (scratch / tokenised).rename(folder / tokenised)
-        write_lines(folder / f"{split.name}.raw.{lang}", read_lines(file))
+        write_lines(folder / f"{split.name}.raw.{lang}", split.read(lang))

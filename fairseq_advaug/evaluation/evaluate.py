@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.lines import read_lines
+from fairseq_advaug.corpus.lines import count_aligned, read_lines
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.results import CLEAN, Results, Run
@@ -26,15 +26,10 @@ class Options:
 
 
 def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
-    texts = [list(read_lines(path)) for path in paths]
+    count = count_aligned(paths)
+    texts = [list(read_lines(path))[:count] for path in paths]
     if not any(texts[0]):
         raise UsageError(f"{paths[0]} has no text; name a file with one sentence a line")
-    for path, lines in zip(paths, texts, strict=True):
-        if len(lines) != len(texts[0]):
-            raise UsageError(
-                f"{path} has {len(lines):,} lines and {paths[0]} has {len(texts[0]):,}; "
-                "line N of each must be the same sentence"
-            )
     return texts
 
 
