@@ -2,12 +2,15 @@ import os
 from unittest import mock
 
 import pytest
+import quick_hydra
 import torch
 from filelock import FileLock
 from harness import ADVAUG, fairseq, train
 
 from fairseq_advaug.cli import main
 from fairseq_advaug.corpus.synthetic import write_corpus
+
+quick_hydra.install()
 
 
 def pytest_runtest_setup(item):
