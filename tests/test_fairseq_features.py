@@ -79,6 +79,9 @@ def test_the_shipped_yaml_trains_under_hydra_and_the_model_translates(data, tmp_
     command += ["--config-dir", ROOT / "examples" / "hydra", *settings]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0 and "adv_loss" in result.stdout, result.stderr
+    assert (
+        load(tmp_path / "checkpoint_last.pt")["model"]["encoder.embed_tokens.weight"].size(1) == 128
+    )
     assert len(generate(data, tmp_path / "checkpoint_last.pt").hypotheses) == 21
 
 

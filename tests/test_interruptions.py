@@ -33,7 +33,9 @@ METHODS = {
 }
 # A server that has imported everything and computed nothing forks each rank at once.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["fairseq_cli.train", "fairseq_advaug.cli"])
+PROCESSES.set_forkserver_preload(
+    ["fairseq_cli.train", "fairseq_advaug.cli", "torch._dynamo", "pytest"]
+)
 
 
 def on_ranks(count, function, *arguments):
@@ -72,24 +74,24 @@ def train_rank(rank, count, data, folder, flags, killed_at):
             f"--distributed-init-method=file://{folder}/store-{killed_at}",
         ]
     Trainer.train_step = train_step
-    train(data, folder, *flags, updates=10)
+    train(data, folder, *flags, updates=7)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_killed_run_resumes_bit_for_bit(data, lms, tmp_path, method, ranks):
-    # 4 updates an epoch. On two ranks, one of them has no last batch.
-    batches = ["--max-tokens=9999", f"--batch-size={80 // ranks}", "--update-freq=2"]
-    flags = [*METHODS[method](lms), *batches, "--save-interval-updates=3"]
+    # 21 pairs make 3 updates an epoch. On two ranks, one of them has no last batch.
+    batches = ["--train-subset=test", f"--batch-size={4 // ranks}", "--update-freq=2"]
+    flags = [*METHODS[method](lms), *batches, "--save-interval-updates=4", "--validate-interval=9"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     assert on_ranks(ranks, train_rank, data, whole, flags, -1) == [0] * ranks
-    assert -signal.SIGKILL in on_ranks(ranks, train_rank, data, broken, flags, 7)
+    assert -signal.SIGKILL in on_ranks(ranks, train_rank, data, broken, flags, 5)
     position = load(broken / "checkpoint_last.pt")["extra_state"]["train_iterator"]
-    assert (position["epoch"], position["iterations_in_epoch"]) == (2, 4)
+    assert (position["epoch"], position["iterations_in_epoch"]) == (2, 2)
     assert on_ranks(ranks, train_rank, data, broken, flags, -1) == [0] * ranks
 
     expected = load(whole / "rank0")
-    assert method == "sca" or expected["_extra_state"]["updates"] == 10
+    assert method == "sca" or expected["_extra_state"]["updates"] == 7
     for rank in range(ranks):
         assert_close(load(broken / f"rank{rank}"), expected, rtol=0, atol=0)
     moments = [

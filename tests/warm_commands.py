@@ -12,6 +12,10 @@ import sys
 import traceback
 from pathlib import Path
 
+import quick_hydra
+from fairseq import options
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+
 ENTRIES = {
     "fairseq-train": "fairseq_cli.train:cli_main",
     "fairseq-generate": "fairseq_cli.generate:cli_main",
@@ -51,6 +55,19 @@ def serve(client):
     client.send(str(status or 0).encode())
 
 
+def warm_hydra():
+    quick_hydra.install()
+    usual = "data --optimizer adam --lr-scheduler inverse_sqrt"
+    for flags in (
+        f"{usual} --arch advaug_transformer --task augmented_translation --criterion advaug",
+        f"{usual} --arch transformer_lm --task language_modeling",
+    ):
+        parser = options.get_training_parser()
+        convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, flags.split()))
+    parser = options.get_generation_parser()
+    convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, ["data"]))
+
+
 def through_stand_in(command, stock=subprocess.run, **keywords):
     """For train-lm, which starts fairseq-train by its module."""
     if command[1:3] == ["-m", "fairseq_cli.train"]:
@@ -67,6 +84,7 @@ if __name__ == "__main__":
         Path(name).chmod(0o755)
     for module in ("sacremoses", "matplotlib.figure", "torch._dynamo"):
         importlib.import_module(module)
+    warm_hydra()
     subprocess.run = through_stand_in
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")

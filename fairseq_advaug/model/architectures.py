@@ -1,9 +1,12 @@
 """`advaug_transformer` and its sizes."""
 
+import functools
 from argparse import Namespace
+from collections.abc import Callable
 
 from fairseq.models import register_model, register_model_architecture
 from fairseq.models.transformer import TransformerModel, transformer_legacy
+from omegaconf import DictConfig
 
 from fairseq_advaug.model.wrapper import TakesEmbeddings
 
@@ -21,6 +24,22 @@ def advaug_transformer_tiny(args: Namespace) -> None:
     transformer_legacy.base_architecture(args)
 
 
+def _also_under_hydra(defaults: Callable[[Namespace], None]) -> Callable[[Namespace], None]:
+    """In omegaconf 2.0 a missing key reads as None, so no default of `getattr` would apply."""
+
+    @functools.wraps(defaults)
+    def apply(args: Namespace | DictConfig) -> None:
+        if isinstance(args, Namespace):
+            return defaults(args)
+        filled = Namespace(base_layers=0)  # fairseq's trainer asks for it in the same way.
+        vars(filled).update({str(key): value for key, value in args.items()})
+        defaults(filled)
+        for key in sorted(vars(filled).keys() - args.keys()):
+            args[key] = getattr(filled, key)
+
+    return apply
+
+
 for _name, _defaults in {
     "advaug_transformer": transformer_legacy.base_architecture,
     "advaug_transformer_tiny": advaug_transformer_tiny,
@@ -28,4 +47,4 @@ for _name, _defaults in {
     "advaug_transformer_base": transformer_legacy.base_architecture,
     "advaug_transformer_big": transformer_legacy.transformer_vaswani_wmt_en_de_big,
 }.items():
-    register_model_architecture("advaug_transformer", _name)(_defaults)
+    register_model_architecture("advaug_transformer", _name)(_also_under_hydra(_defaults))
