@@ -6,7 +6,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/common.sh"
 
-out=runs/quickstart epochs=4
+out=runs/quickstart epochs=3
 parse_options "out epochs" "$@"
 require_count --epochs "$epochs"
 
