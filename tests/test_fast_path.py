@@ -183,3 +183,12 @@ def test_each_dropout_spreads_the_states_as_fairseqs_does(data, kind):
         spreads.append(noise[step.original.target.mask].std().item())
     assert spreads[1] > 0
     assert spreads[0] == pytest.approx(spreads[1], rel=0.05)
+
+
+def test_both_libraries_of_products_learn_alike_on_any_processor(data, monkeypatch):
+    learned = []
+    for onednn in (False, True):
+        monkeypatch.setattr("fairseq_advaug.ops.products._ONEDNN_IS_FASTER", onednn)
+        trainee = Trainee(data, *ADVAUG, *NO_DROPOUT)
+        learned.append(trainee.learn(trainee.batch()))
+    assert_same_learning(*learned)

@@ -1,12 +1,13 @@
-"""Matrix products, through oneDNN for fp32 on a CPU.
+"""Matrix products, through oneDNN for fp32 on an AMD processor.
 
-torch sends those to MKL, which does not use AVX-512 on AMD processors. oneDNN compiles a kernel
-for each shape, so callers round their row counts.
+torch sends those to MKL, which does not use AVX-512 there, but is the faster on Intel. oneDNN
+compiles a kernel for each shape, so callers round their row counts.
 """
 
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ from torch.nn import functional
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
+_CPU_INFO = Path("/proc/cpuinfo")
+_ONEDNN_IS_FASTER = _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
 _inputs_only = ContextVar("inputs_only", default=False)
 
 
@@ -30,7 +33,8 @@ def without_weight_gradients() -> Iterator[None]:
 
 
 def _uses_onednn(rows: Tensor) -> bool:
-    return _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and rows.numel() > 0
+    wanted = _HAS_ONEDNN and _ONEDNN_IS_FASTER
+    return wanted and rows.is_cpu and rows.dtype == torch.float32 and rows.numel() > 0
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
