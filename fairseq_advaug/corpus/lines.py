@@ -1,7 +1,7 @@
 """The one place where a user's bytes become sentences."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -54,18 +54,18 @@ def read_lines(path: Path) -> Iterator[str]:
         yield from clean_lines(stream, str(path))
 
 
-def _count(path: Path) -> tuple[int, int]:
+def _count(lines: Iterable[str]) -> tuple[int, int]:
     """The number of the last line, and of the last one with text."""
     last = last_with_text = 0
-    for last, line in enumerate(read_lines(path), start=1):
+    for last, line in enumerate(lines, start=1):
         if line:
             last_with_text = last
     return last, last_with_text
 
 
-def count_aligned(paths: Sequence[Path]) -> int:
+def count_aligned(paths: Sequence[Path], read: Callable[[Path], Iterable[str]] = read_lines) -> int:
     """How many lines the files share. Blank lines that only some of them end in do not count."""
-    counts, with_text = zip(*map(_count, paths), strict=True)
+    counts, with_text = zip(*(_count(read(path)) for path in paths), strict=True)
     if len(set(counts)) == 1:
         return counts[0]
     if len(set(with_text)) == 1:

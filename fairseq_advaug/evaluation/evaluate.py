@@ -26,8 +26,9 @@ class Options:
 
 
 def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
-    count = count_aligned(paths)
-    texts = [list(read_lines(path))[:count] for path in paths]
+    lines = {path: list(read_lines(path)) for path in paths}  # Once: a path may be a pipe.
+    count = count_aligned(paths, lines.__getitem__)
+    texts = [lines[path][:count] for path in paths]
     if not any(texts[0]):
         raise UsageError(f"{paths[0]} has no text; name a file with one sentence a line")
     return texts
