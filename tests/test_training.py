@@ -117,7 +117,6 @@ def test_the_log_shows_each_term_and_shares_that_match_their_flags(data, lms, tm
 def test_adv_kept_follows_the_curriculum_down(data, trained, tmp_path):
     # While the weights stand still, so does the loss that the threshold trails.
     flags = ["--finetune-from-model", trained, "--lr=1e-9", "--advaug-curriculum-half-life=60"]
-    flags += ["--advaug-terms=clean,adv", "--advaug-attack=clean", "--validate-interval=99"]
     kept = train(data, tmp_path, *ADVAUG, *flags, updates=120).column("adv_kept")
     assert kept[0] == 1
     for update in (20, 60, 100):
