@@ -24,6 +24,7 @@ import fairseq_advaug
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.lm_data import LanguageData
 from fairseq_advaug.corpus.lm_training import fairseq_arguments
+from fairseq_advaug.model.execution import has_bf16
 
 HEADLINE = ["advaug", "advaug-clean", "clean", "sca"]
 QUICK = [("tiny", 4000), ("iwslt", 10_000), ("base", 32_000)]
@@ -132,7 +133,12 @@ def parse() -> argparse.Namespace:
     args.rounds = args.rounds or (2 if args.quick else 3)
     args.methods = args.methods or (["advaug"] if args.quick else HEADLINE)
     if "all" in args.methods:
-        args.methods = [name for name in METHODS if args.data or name != "bpe-dropout"]
+        bf16 = in_fresh_process(has_bf16, torch.device(args.device))
+        args.methods = [
+            name
+            for name, flags in METHODS.items()
+            if (args.data or name != "bpe-dropout") and (bf16 or "--advaug-bf16" not in flags)
+        ]
     if "bpe-dropout" in args.methods and not args.data:
         parser.error("bpe-dropout needs real words; name a prepared folder with --data")
     if min(args.rounds, args.updates, args.length, args.pairs) < 1 or min(args.words) < 16:
