@@ -11,7 +11,7 @@ from methods import every_method, without_dropout
 
 from fairseq_advaug import settings
 from fairseq_advaug.model import translator
-from fairseq_advaug.ops import attention
+from fairseq_advaug.ops import attention, chunks
 from fairseq_advaug.ops import fused_loss as fused
 from fairseq_advaug.ops.loss import plain_loss
 from fairseq_advaug.ops.products import linear_any_rows
@@ -37,7 +37,7 @@ def random_target(kind, shape, width, words):
 def test_the_fused_loss_equals_the_plain_one(kinds, seed, monkeypatch):
     random.seed(seed)
     torch.manual_seed(seed)
-    monkeypatch.setattr(fused, "CPU_CHUNK_ROWS", random.choice([1, 20, 256]))
+    monkeypatch.setattr(chunks, "CPU_ROWS", random.choice([1, 20, 256]))
     shape = random.randint(1, 9), random.randint(1, 12)
     width, words = random.randint(2, 17), random.randint(3, 70)
     hidden, output = torch.randn(*shape, width, requires_grad=True), torch.randn(words, width)
@@ -59,6 +59,13 @@ def test_the_fused_loss_equals_the_plain_one(kinds, seed, monkeypatch):
     plain = plain_loss(lambda h: (h @ output.T).log_softmax(-1), hidden, targets, selection)
     actual = outcome(fused.fused_loss(output, hidden, targets, selection))
     assert_close(actual, outcome(plain), atol=2e-4)
+
+
+@pytest.mark.parametrize("words", [100, 4000, 10_000, 32_000, 40_000, 100_000])
+def test_a_chunk_stays_below_the_size_that_malloc_maps_afresh(words):
+    sizes = [len(part) for (part,) in chunks.in_chunks(torch.arange(1000), words=words, fast=True)]
+    assert sum(sizes) == 1000
+    assert 64 <= max(sizes) < 2**25 / 4 / words
 
 
 @pytest.mark.parametrize("shape", [(0, 5), (1, 5), (3, 11, 5), (64, 5)])
@@ -88,7 +95,8 @@ def test_the_default_model_and_lms_run_on_the_fast_path(data, lms, caplog):
 
 
 @every_method
-def test_every_method_learns_the_same_on_both_paths(data, lms, method):
+def test_every_method_learns_the_same_on_both_paths(data, lms, method, monkeypatch):
+    monkeypatch.setattr(chunks, "CPU_ROWS", 7)
     assert_same_learning(*both_paths(data, without_dropout(method(lms)), seed=9))
 
 

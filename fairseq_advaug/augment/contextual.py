@@ -1,12 +1,14 @@
 """Replace words by what a frozen LM expects in their place (Gao et al. 2019)."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.ops.chunks import in_chunks
 from fairseq_advaug.ops.products import linear_any_rows
 from fairseq_advaug.ops.sampling import best_words, sample_words
 
@@ -33,19 +35,31 @@ class _Contextual(Augmentation):
         self.lm = task.frozen_lm(side)
         self.temperature, self.top_k = task.cfg.augment_temperature, task.cfg.augment_top_k
 
-    @torch.no_grad()
     def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
         """Flat positions [K], which of them are ordinary, and the LM's words there, [K, V].
 
         Special tokens are drawn too and masked later, so that a GPU need not report a count.
         """
-        tokens = sentences.tokens
-        positions = sentences.draws.picks(self.prob, *tokens.shape)
-        prediction = self.lm.predict(tokens, sentences.table, sentences.execution)
-        logits = prediction.logits(prediction.states.flatten(0, 1)[positions][None])[0]
-        logits = sentences.vocabulary.only_candidates(logits)
-        probabilities = word_distribution(logits, self.temperature, self.top_k)
-        return positions, sentences.ordinary.flatten()[positions], probabilities
+        positions, picked = self._pick(sentences)
+        return (
+            positions,
+            picked,
+            torch.cat([part for part, _ in self._chunks(sentences, positions)]),
+        )
+
+    def _pick(self, sentences: Sentences) -> tuple[Tensor, Tensor]:
+        positions = sentences.draws.picks(self.prob, *sentences.tokens.shape)
+        return positions, sentences.ordinary.flatten()[positions]
+
+    @torch.no_grad()
+    def _chunks(self, sentences: Sentences, positions: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """The LM's probabilities [C, V] at a few of the positions at a time, and those [C]."""
+        execution, vocabulary = sentences.execution, sentences.vocabulary
+        prediction = self.lm.predict(sentences.tokens, sentences.table, execution)
+        for (some,) in in_chunks(positions, words=len(vocabulary.candidate), fast=execution.fast):
+            logits = prediction.logits(prediction.states.flatten(0, 1)[some][None])[0]
+            logits = vocabulary.only_candidates(logits)
+            yield word_distribution(logits, self.temperature, self.top_k), some
 
 
 @register_augmentation("sca")
@@ -53,9 +67,10 @@ class SoftContextual(_Contextual):
     """A picked word becomes the LM's average of all embeddings, which get the gradient."""
 
     def __call__(self, sentences: Sentences) -> Augmented:
-        positions, picked, probabilities = self.expectations(sentences)
-        table = sentences.table.weight
-        soft = soft_words(probabilities, table.to(sentences.execution.dtype(table)))
+        positions, picked = self._pick(sentences)
+        table = sentences.table.weight.to(sentences.execution.dtype(sentences.table.weight))
+        chunks = self._chunks(sentences, positions)
+        soft = torch.cat([soft_words(probabilities, table) for probabilities, _ in chunks])
         embeddings = sentences.table(sentences.tokens.flatten())
         soft = torch.where(picked[:, None], soft.to(embeddings.dtype), embeddings[positions])
         embeddings = embeddings.index_copy(0, positions, soft).unflatten(0, sentences.tokens.shape)
@@ -67,9 +82,10 @@ class LMSample(_Contextual):
     """A picked word becomes one that is drawn from the LM."""
 
     def __call__(self, sentences: Sentences) -> Augmented:
-        positions, picked, probabilities = self.expectations(sentences)
-        uniform = sentences.draws.uniform(*sentences.tokens.shape).flatten()[positions]
-        drawn = sample_words(probabilities.cumsum(-1), uniform[:, None])[:, 0]
+        positions, picked = self._pick(sentences)
+        uniform = sentences.draws.uniform(*sentences.tokens.shape).view(-1, 1)
+        chunks = self._chunks(sentences, positions)
+        drawn = torch.cat([sample_words(p.cumsum(-1), uniform[some]) for p, some in chunks])[:, 0]
         tokens = sentences.tokens.flatten()
         tokens = tokens.index_copy(0, positions, torch.where(picked, drawn, tokens[positions]))
         return Augmented(tokens.view_as(sentences.tokens), picked)

@@ -16,8 +16,11 @@ class Prediction:
 
     def at(self, positions: Tensor) -> Tensor:
         """Logits [B * N, K, V] at positions [B * N, K] of N consecutive versions a sentence."""
-        states = take_positions(self.states, positions.view(len(self.states), -1))
-        return self.logits(states).reshape(*positions.shape, -1)
+        return self.logits(self.states_at(positions)[None]).reshape(*positions.shape, -1)
+
+    def states_at(self, positions: Tensor) -> Tensor:
+        """[B * N * K, D], for a caller that wants the logits a few at a time."""
+        return take_positions(self.states, positions.view(len(self.states), -1)).flatten(0, 1)
 
     def shifted_right(self) -> "Prediction":
         """For a decoder's input, whose token j is the word predicted at step j - 1."""

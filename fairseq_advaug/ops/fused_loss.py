@@ -1,25 +1,23 @@
-"""Output layer, loss and their gradients in one sweep, a few sentences at a time.
+"""Output layer, loss and their gradients in one sweep, a few rows at a time.
 
 No tensor as wide as the vocabulary outlives its chunk. The gradients are computed with the loss,
 while the chunk's probabilities exist, and handed to autograd afterwards.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairseq_advaug.ops.chunks import GPU_ELEMENTS, ROW_MULTIPLE, cpu_rows
 from fairseq_advaug.ops.loss import TINY, smoothing_masses
-from fairseq_advaug.ops.products import product, weight_gradient
+from fairseq_advaug.ops.products import IS_AMD, add_weight_gradient, product
 from fairseq_advaug.ops.targets import Labels, Score, Selection, Target, Teacher, total_weight
 
-# A CPU's chunk should stay in its cache, and a GPU's be large enough to hide kernel launches.
-CPU_CHUNK_ROWS = 256
-GPU_CHUNK_ELEMENTS = 2**26
-_ROW_MULTIPLE = 32
 # fairseq's loss scale arrives only in the backward, too late to keep small probabilities in fp16.
 _FP16_SCALE = 256
 
@@ -39,27 +37,30 @@ class _WithGradients(torch.autograd.Function):
         return None, None, *(gradient * upstream for gradient in ctx.saved_tensors)
 
 
-def _chunks(weight: Tensor, words: int) -> Iterator[Rows]:
-    """The flat positions of whole sentences. On a CPU: only real ones, filled up with a spare."""
+def _chunks(weight: Tensor, words: int, whole_sentences: bool) -> Iterator[Rows]:
+    """Flat positions. On a CPU: only real ones, filled up with a spare."""
     sentences, length = weight.shape
     if not weight.is_cpu:
-        parts = -(-sentences * length * words // GPU_CHUNK_ELEMENTS)
+        parts = -(-sentences * length * words // GPU_ELEMENTS)
         step = -(-sentences // parts) * length
         for start in range(0, sentences * length, step):
             yield slice(start, min(start + step, sentences * length))
         return
     real = weight.flatten().nonzero()[:, 0]
-    start = 0
-    ends = (weight != 0).sum(1).cumsum(0).tolist()
+    start, most = 0, cpu_rows(words)
+    if whole_sentences:
+        ends = (weight != 0).sum(1).cumsum(0).tolist()
+    else:
+        ends = [*range(most, len(real), most), len(real)]
     for end, next_end in zip(ends, [*ends[1:], None], strict=True):
-        if end > start and (next_end is None or next_end - start > CPU_CHUNK_ROWS):
-            fill = (start - end) % _ROW_MULTIPLE
+        if end > start and (next_end is None or next_end - start > most):
+            fill = (start - end) % ROW_MULTIPLE
             yield functional.pad(real[start:end], (0, fill), value=weight.numel())
             start = end
 
 
 def _exp(values: Tensor, out: Tensor | None = None) -> Tensor:
-    if values.is_cpu:  # MKL's exp takes three times as long on AMD processors.
+    if values.is_cpu and IS_AMD:  # MKL's exp takes three times as long on AMD processors.
         return torch.mul(values, math.log2(math.e), out=out).exp2_()
     return torch.exp(values, out=out)
 
@@ -100,12 +101,16 @@ class _Sweep:
         self.by_output: Tensor | None = None
         self.loss, self.nll, self.ranked = self.row_weight.new_zeros(3, len(self.row_weight))
 
-    def logits(self, which: int, rows: Rows) -> Tensor:
-        return product(self.states[which][rows], self.output)
+    def predict(self, which: int, rows: Rows, normalise: Callable[..., Tensor]) -> Tensor:
+        """fp32 [R, V], by softmax or log_softmax. A CPU writes over the logits, in its cache."""
+        logits = product(self.states[which][rows], self.output)
+        if logits.is_cpu and logits.dtype == torch.float32:
+            return normalise(logits, -1, out=logits)
+        return normalise(logits, -1, dtype=torch.float32)
 
     def add_chunk(self, rows: Rows) -> None:
         """Losses here are per unit of weight, which is applied on the narrow side."""
-        log_probs = self.logits(0, rows).log_softmax(-1, dtype=torch.float32)  # [R, V]
+        log_probs = self.predict(0, rows, torch.log_softmax)
         loss = ranked = self._label_loss(log_probs, rows)
         teacher_gradients: dict[int, Tensor] = {}
         if self.teacher_shares:
@@ -149,15 +154,18 @@ class _Sweep:
         """The mixed teacher, the KL, the cross-entropy if it ranks, and gradients by teachers."""
         shares = [share[rows] for share in self.teacher_shares]
         if len(shares) == 1 and not self.labels:
-            log_mixture = self.logits(1, rows).log_softmax(-1, dtype=torch.float32)
+            log_mixture = self.predict(1, rows, torch.log_softmax)
             mixture = _exp(log_mixture)
             parts = [mixture]
         else:
             parts = [
-                self.logits(which, rows).softmax(-1, dtype=torch.float32).mul_(share)
+                self.predict(which, rows, torch.softmax).mul_(share)
                 for which, share in enumerate(shares, 1)
             ]
-            mixture = sum(parts[1:], parts[0])
+            if any(gradient is not None for gradient in self.by_states[1:]):
+                mixture = sum(parts[1:], parts[0])
+            else:  # Nothing reads the parts again.
+                mixture = reduce(Tensor.add_, parts)
             log_mixture = mixture.clamp_min(TINY).log_()
             if self.labels:  # The teachers then hold only a part of the mass.
                 log_mixture.sub_(sum(shares[1:], shares[0]).clamp_min(TINY).log())
@@ -184,8 +192,8 @@ class _Sweep:
         if by_states is not None:
             by_states[rows] = product(by_logits, self.output.t()) * weight
         if self.learns_output:
-            part = weight_gradient(by_logits, (self.states[which][rows] * weight).to(by_logits))
-            self.by_output = part.float() if self.by_output is None else self.by_output.add_(part)
+            states = (self.states[which][rows] * weight).to(by_logits)
+            self.by_output = add_weight_gradient(self.by_output, by_logits, states)
 
     def padded(self, flat: Tensor) -> Tensor:
         return flat[: self.weight.numel()].unflatten(0, self.weight.shape)
@@ -228,7 +236,7 @@ def fused_loss(
     """
     with torch.no_grad():
         sweep = _Sweep(hidden, output, targets, selection)
-        for rows in _chunks(sweep.weight, len(output)):
+        for rows in _chunks(sweep.weight, len(output), whole_sentences=selection is not None):
             sweep.add_chunk(rows)
         loss, nll = sweep.padded(sweep.loss), (sweep.nll * sweep.row_weight).sum()
         difficulty = kept = None

@@ -18,7 +18,8 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
 _CPU_INFO = Path("/proc/cpuinfo")
-_ONEDNN_IS_FASTER = _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
+IS_AMD = _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
+_ONEDNN_IS_FASTER = IS_AMD
 _inputs_only = ContextVar("inputs_only", default=False)
 
 
@@ -50,6 +51,15 @@ def weight_gradient(output_gradient: Tensor, rows: Tensor) -> Tensor:
     if _uses_onednn(rows) and rows.size(1) < output_gradient.size(1):
         return product(rows.t(), output_gradient.t()).t()
     return product(output_gradient.t(), rows.t())
+
+
+def add_weight_gradient(total: Tensor | None, output_gradient: Tensor, rows: Tensor) -> Tensor:
+    """Adds `weight_gradient` to an fp32 total in place, or starts one."""
+    if total is None:
+        return weight_gradient(output_gradient, rows).float()
+    if rows.dtype == total.dtype and not _uses_onednn(rows):
+        return total.addmm_(output_gradient.t(), rows)
+    return total.add_(weight_gradient(output_gradient, rows))
 
 
 class _Linear(torch.autograd.Function):

@@ -4,7 +4,6 @@ N versions of each sentence are made at once. They lie next to each other, as B 
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -13,10 +12,12 @@ from torch import Tensor, nn
 from fairseq_advaug import logs
 from fairseq_advaug.model.inputs import Inputs, Pass, Side
 from fairseq_advaug.model.prediction import Prediction
+from fairseq_advaug.ops.chunks import in_chunks
 from fairseq_advaug.ops.mixing import mix_versions
 from fairseq_advaug.ops.padding import shift_right, take_positions
 from fairseq_advaug.ops.sampling import best_words, round_at_random, sample_positions
 from fairseq_advaug.ops.targets import Labels
+from fairseq_advaug.ops.vocabulary import Vocabulary
 from fairseq_advaug.terms.step import Step, Words
 
 
@@ -75,7 +76,7 @@ def _attack_source(step: Step, versions: int) -> Tensor:
     assert step.source.prediction is not None, "a term that calls attack must set attacks = True"
     gradient, evenly = step.clean_gradients[0], torch.ones_like(tokens)
     table = step.translator.source_table
-    return _replace(step, step.source, table, ratios, evenly, step.source.prediction.at, gradient)
+    return _replace(step, step.source, table, ratios, evenly, [step.source.prediction], gradient)
 
 
 def _attack_target(step: Step, source_tokens: Tensor, memory: Tensor | None) -> Tensor:
@@ -84,17 +85,11 @@ def _attack_target(step: Step, source_tokens: Tensor, memory: Tensor | None) -> 
         return step.target.tokens.repeat_interleave(len(source_tokens) // step.sentences, 0)
     guide = _guide(step, source_tokens, memory)
     own = Prediction(guide.run.hidden.detach(), step.translator.head.logits).shifted_right()
-
-    def propose(positions: Tensor) -> Tensor:
-        if step.target.prediction is None:
-            return own.at(positions)
-        logits = own.at(positions), step.target.prediction.at(positions)
-        model, lm = (each.float().softmax(-1) for each in logits)
-        return torch.lerp(model, lm, step.cfg.advaug_tgt_lm_share)
-
     weights = attention_to_changes(guide.run, _changed(step.source, source_tokens))
     table = step.translator.target_table
-    return _replace(step, step.target, table, ratios, weights, propose, guide.gradient)
+    lm = step.target.prediction
+    proposers = [own] if lm is None else [own, lm]
+    return _replace(step, step.target, table, ratios, weights, proposers, guide.gradient)
 
 
 def attention_to_changes(run: Pass, changed: Tensor) -> Tensor:
@@ -142,6 +137,22 @@ def _changed(words: Words, versions: Tensor) -> Tensor:
     return versions != words.tokens.repeat_interleave(len(versions) // len(words.tokens), 0)
 
 
+def _candidates(
+    step: Step, vocabulary: Vocabulary, proposers: list[Prediction], positions: Tensor
+) -> Tensor:
+    """The best words [B * N, K, C] of one prediction, or of the decoder's mixed with an LM's."""
+    count, best = min(step.cfg.advaug_candidates, vocabulary.candidate_count), []
+    states = [proposer.states_at(positions) for proposer in proposers]
+    words, fast = len(vocabulary.candidate), step.translator.execution.fast
+    for chunk in in_chunks(*states, words=words, fast=fast):
+        scores, *others = (p.logits(rows[None]) for p, rows in zip(proposers, chunk, strict=True))
+        if others:
+            model, lm = (each.float().softmax(-1) for each in (scores, *others))
+            scores = torch.lerp(model, lm, step.cfg.advaug_tgt_lm_share)
+        best.append(best_words(vocabulary.only_candidates(scores[0]), count))
+    return torch.cat(best).view(*positions.shape, count)
+
+
 @torch.no_grad()
 def _replace(
     step: Step,
@@ -149,7 +160,7 @@ def _replace(
     table: nn.Module,
     ratios: tuple[Tensor | float, float],
     position_weights: Tensor,
-    propose: Callable[[Tensor], Tensor],
+    proposers: list[Prediction],
     gradient: Tensor,
 ) -> Tensor:
     """Tokens [B * N, L]: draw positions, take the best proposals there, keep the most harmful."""
@@ -163,8 +174,7 @@ def _replace(
     most = min(math.ceil(largest * length), length)
     positions, picked = sample_positions(position_weights, ordinary, counts, most, uniform[:, 1:])
 
-    count = min(step.cfg.advaug_candidates, words.vocabulary.candidate_count)
-    candidates = best_words(words.vocabulary.only_candidates(propose(positions)), count)
+    candidates = _candidates(step, words.vocabulary, proposers, positions)
     originals = tokens.gather(1, positions)
     gradient = take_positions(gradient, positions.view(len(gradient), -1)).view(rows, most, -1)
     harmful = most_harmful(table, originals, candidates, gradient)
