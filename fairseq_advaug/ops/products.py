@@ -1,7 +1,8 @@
-"""Matrix products, through oneDNN for fp32 on an AMD processor.
+"""Matrix products, through oneDNN for fp32 on an AMD processor with AVX-512.
 
-torch sends those to MKL, which does not use AVX-512 there, but is the faster on Intel. oneDNN
-compiles a kernel for each shape, so callers round their row counts.
+torch sends those to MKL, which leaves AVX-512 unused there. On Intel, and on AMD with AVX2 alone,
+oneDNN gains nothing and costs memory: it keeps a kernel for each shape. So callers round their row
+counts.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
 )
 _CPU_INFO = Path("/proc/cpuinfo")
 IS_AMD = _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
-_ONEDNN_IS_FASTER = IS_AMD
+_ONEDNN_IS_FASTER = IS_AMD and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _inputs_only = ContextVar("inputs_only", default=False)
 
 
