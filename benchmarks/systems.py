@@ -4,13 +4,13 @@ A setting is a string of fairseq-train's flags. " then " starts a new stage, whi
 last checkpoint of the one before. Validation BLEU with seed 1 picks each system's setting.
 """
 
-SHARED = (
+RECIPE = (
     "--arch advaug_transformer_tiny --share-all-embeddings --label-smoothing 0.1 "
-    "--task augmented_translation --criterion advaug --advaug-terms clean "
     "--optimizer adam --adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt "
-    "--lr 4e-3 --warmup-updates 500 --max-tokens 4096 --max-epoch 120 --patience 12 "
-    "--advaug-curriculum-half-life 12500"
+    "--lr 3e-3 --warmup-updates 600 --max-tokens 2048 --max-epoch 120 --patience 10"
 )
+PLUGIN_FLAGS = "--task augmented_translation --criterion advaug --advaug-terms clean"
+STOCK = "--criterion label_smoothed_cross_entropy --dropout 0.3 --max-epoch 3"
 AVERAGED_EPOCHS = 10
 
 _WIDE = (
