@@ -1,0 +1,136 @@
+"""Rewrite the tables and figures of docs/results.md, and the README's, from the grid's runs."""
+
+import re
+from pathlib import Path
+from statistics import mean, stdev
+
+import runs
+import systems
+from runs import Row
+from significance import p_value
+from standings import Standings
+
+from fairseq_advaug.evaluation.figures import Chart, draw
+from fairseq_advaug.evaluation.results import CLEAN
+
+ROOT = Path(__file__).parent.parent
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+_SETS = {CLEAN: "Clean", "word:0.1": "10% word noise", "typos:0.15": "15% typos"}
+
+
+def _markdown(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def _bleus(seeds: list[Row], test_set: str) -> list[float]:
+    return [run["test"][test_set]["bleu"] for run in seeds]
+
+
+def _with_spread(values: list[float]) -> str:
+    return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+class Summary:
+    def __init__(self, standings: Standings) -> None:
+        self.standings = standings
+        self.seeds = {name: found for name in systems.SETTINGS if (found := standings.seeds(name))}
+        self.baseline = self.seeds["baseline"]
+        plain = runs.load(standings.results, systems.YARDSTICK, 1)
+        self.stock_epochs = len(plain["valid_nll"][0])
+
+    def cost(self, run: Row) -> float:
+        """Wall time, over stock fairseq's on the same machine for the yardstick's epochs."""
+        return run["train_seconds"] / (run["stock_epoch_seconds"] * self.stock_epochs)
+
+    def gain(self, system: str, test_set: str) -> str:
+        ours, theirs = (_bleus(seeds, test_set) for seeds in (self.seeds[system], self.baseline))
+        return f"{mean(ours) - mean(theirs):+.1f}"
+
+    def headline(self) -> str:
+        rows = [
+            [
+                f"`{name}`",
+                str(len(seeds)),
+                *(
+                    _with_spread(_bleus(seeds, each))
+                    + (f" ({self.gain(name, each)})" if name != "baseline" else "")
+                    for each in _SETS
+                ),
+                f"{mean(map(self.cost, seeds)):.1f} ×",
+            ]
+            for name, seeds in self.seeds.items()
+        ]
+        return _markdown(["System", "Seeds", *_SETS.values(), "Time"], rows)
+
+    def significance(self) -> str:
+        def cell(seeds: list[Row], test_set: str) -> str:
+            sides = ([run["test"][test_set]["blocks"] for run in s] for s in (self.baseline, seeds))
+            return f"{p_value(*sides):.3f}"
+
+        rows = [
+            [f"`{name}`", *(cell(seeds, each) for each in _SETS)]
+            for name, seeds in self.seeds.items()
+            if name != "baseline"
+        ]
+        return _markdown(["p, against `baseline`", *_SETS.values()], rows)
+
+    def tuning(self) -> str:
+        labels = {
+            setting: label
+            for settings in systems.SETTINGS.values()
+            for label, setting in settings.items()
+        }
+        rows = []
+        for name, seeds in self.seeds.items():
+            for run in self.standings.tried(name):
+                losses = run["valid_nll"][-1]
+                bold = "**" if run["setting"] == seeds[0]["setting"] else ""
+                rows.append(
+                    [
+                        f"`{name}`",
+                        labels[run["setting"]],
+                        f"{bold}{run['valid_bleu']:.1f}{bold}",
+                        f"{min(losses):.2f}",
+                        f"{losses[-1]:.2f}",
+                        " + ".join(str(len(stage)) for stage in run["valid_nll"]),
+                        f"{self.cost(run):.1f} ×",
+                    ]
+                )
+        header = ["System", "Setting", "BLEU", "Best loss", "Last loss", "Epochs", "Time"]
+        return _markdown(header, rows)
+
+    def with_tables(self, page: str) -> str:
+        """Fills what stands between `<!-- table NAME -->` and `<!-- end -->`."""
+        tables = {each.__name__: each for each in (self.headline, self.significance, self.tuning)}
+        return re.sub(
+            r"(<!-- table (\w+) -->\n).*?(<!-- end -->)",
+            lambda match: f"{match[1]}\n{tables[match[2]]()}\n{match[3]}",
+            page,
+            flags=re.DOTALL,
+        )
+
+    def charts(self) -> list[Chart]:
+        by_time = Chart("time", "", "wall time over stock's", "validation BLEU", marked=True)
+        by_epoch = Chart("overfitting", "", "epochs, over all stages", "validation loss (bits)")
+        for name, seeds in self.seeds.items():
+            for run in self.standings.tried(name):
+                by_time.lines[name].append([(self.cost(run), run["valid_bleu"], None)])
+            losses = [loss for stage in seeds[0]["valid_nll"] for loss in stage]
+            ceiling = min(losses) + 0.8  # The first epochs would flatten the rest.
+            curve = [(epoch, loss, None) for epoch, loss in enumerate(losses, 1) if loss < ceiling]
+            by_epoch.lines[name].append(curve)
+        return [by_time, by_epoch]
+
+
+def main() -> None:
+    summary = Summary(Standings(Path(__file__).parent / "results"))
+    summary.standings.write()
+    for page in PAGES:
+        page.write_text(summary.with_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+    for chart in summary.charts():
+        (ROOT / "docs" / f"multi30k-{chart.name}.svg").write_bytes(draw(chart, "svg"))
+
+
+if __name__ == "__main__":
+    main()
