@@ -54,7 +54,10 @@ def main() -> None:
     git = ["git", "-C", str(PLUGIN), "rev-parse", "--short", "HEAD"]
     commit = args.commit or subprocess.check_output(git, text=True).strip()
     machine = in_fresh_process(runs.Machine.find, args.jobs)
-    shop, standings = runs.Workshop(args.corpus, args.work, machine, commit), Standings(args.results)
+    shop, standings = (
+        runs.Workshop(args.corpus, args.work, machine, commit),
+        Standings(args.results),
+    )
     failures = train(shop, standings, args.systems, args.jobs)
     standings.write()
     if failures:
