@@ -36,12 +36,10 @@ class Summary:
         self.standings = standings
         self.seeds = {name: found for name in systems.SETTINGS if (found := standings.seeds(name))}
         self.baseline = self.seeds["baseline"]
-        plain = runs.load(standings.results, systems.YARDSTICK, 1)
-        self.stock_epochs = len(plain["valid_nll"][0])
 
     def cost(self, run: Row) -> float:
-        """Wall time, over stock fairseq's on the same machine for the yardstick's epochs."""
-        return run["train_seconds"] / (run["stock_epoch_seconds"] * self.stock_epochs)
+        """Wall time, over that of a plain run of stock fairseq on the same machine."""
+        return run["train_seconds"] / (run["stock_epoch_seconds"] * systems.STOCK_EPOCHS)
 
     def gain(self, system: str, test_set: str) -> str:
         ours, theirs = (_bleus(seeds, test_set) for seeds in (self.seeds[system], self.baseline))

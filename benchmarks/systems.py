@@ -14,16 +14,19 @@ RECIPE = (
 PLUGIN_FLAGS = "--task augmented_translation --criterion advaug --advaug-terms clean"
 STOCK = "--criterion label_smoothed_cross_entropy --dropout 0.3 --max-epoch 3"
 AVERAGED_EPOCHS = 10
-# Times are given over what stock fairseq needs for this run's epochs.
-YARDSTICK = "--dropout 0.3 --max-epoch 70 --patience -1"
+# Times are given over what stock fairseq needs for this many epochs, by which it has converged.
+STOCK_EPOCHS = 70
 
-_AGAIN = "then --lr 2e-3 --warmup-updates 300 --max-epoch 40"
-_BOTH = f"--train-subset both --max-epoch 30 --dropout 0.2 {_AGAIN}"
+# Pre-training on both directions is not augmentation, so every system gets it.
+_BOTH = (
+    "--train-subset both --max-epoch 30 --dropout 0.2 "
+    "then --lr 2e-3 --warmup-updates 300 --max-epoch 20"
+)
+_LMS = "--augment-source-lm {source_lm} --augment-target-lm {target_lm}"
 
 SETTINGS = {
     "baseline": {
-        "dropout 0.3": YARDSTICK,
-        "both directions, then dropout 0.3": f"{_BOTH} --dropout 0.3",
+        "dropout 0.3": f"{_BOTH} --dropout 0.3",
     },
 }
 SEEDS = {"baseline": 3, "recommended": 3, "advaug": 2, "sca": 2, "simcut": 2}
