@@ -22,11 +22,22 @@ _BOTH = (
     "--train-subset both --max-epoch 30 --dropout 0.2 "
     "then --lr 2e-3 --warmup-updates 300 --max-epoch 20"
 )
+# The half-life is 2.5 times the stage's updates, as in the recipes.
+_ADVAUG = "--advaug-terms clean,aut,adv --advaug-curriculum-half-life 4650"
 _LMS = "--augment-source-lm {source_lm} --augment-target-lm {target_lm}"
 
 SETTINGS = {
     "baseline": {
         "dropout 0.3": f"{_BOTH} --dropout 0.3",
+    },
+    "advaug": {
+        "dropout 0.2": f"{_BOTH} --dropout 0.2 {_ADVAUG}",
+    },
+    "sca": {
+        "dropout 0.2": f"{_BOTH} --dropout 0.2 --augment sca {_LMS}",
+    },
+    "simcut": {
+        "dropout 0.2": f"{_BOTH} --dropout 0.2 --advaug-terms clean,simcut",
     },
 }
 SEEDS = {"baseline": 3, "recommended": 3, "advaug": 2, "sca": 2, "simcut": 2}
