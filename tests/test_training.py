@@ -125,6 +125,14 @@ def test_adv_kept_follows_the_curriculum_down(data, trained, tmp_path):
         assert statistics.mean(kept[update - 15 : update + 15]) == pytest.approx(expected, abs=0.1)
 
 
+def test_fine_tuning_drops_the_stored_threshold_before_its_first_update(data, trained, tmp_path):
+    state = load(trained)
+    state["criterion"]["_extra_state"]["threshold"] = 1e9
+    torch.save(state, tmp_path / "start.pt")
+    run = train(data, tmp_path, *ADVAUG, "--finetune-from-model", tmp_path / "start.pt", updates=1)
+    assert run.column("adv_kept") == [1]
+
+
 def test_a_half_life_of_zero_keeps_every_sentence(data, tmp_path):
     run = train(data, tmp_path, *ADVAUG, "--advaug-curriculum-half-life=0", updates=5)
     assert set(run.column("adv_kept")) == {1}

@@ -17,17 +17,21 @@ from fairseq_advaug.untyped import FairseqModule
 PLAIN = Execution(fast=False)
 
 
+def _remember_updates(model: TransformerModelBase, num_updates: int) -> None:
+    super(TransformerModelBase, model).set_num_updates(num_updates)
+    model.num_updates = num_updates
+
+
+# On stock's class, because a stock model is wrapped only after its first step was given the count.
+TransformerModelBase.set_num_updates = _remember_updates
+
+
 class TakesEmbeddings(nn.Module):
     """Goes before a Transformer model in the bases of a class."""
 
     encoder: FairseqModule
     decoder: FairseqModule
-    # Unknown at the first step of a stock model, which is wrapped only within that step.
-    num_updates: int | None = None
-
-    def set_num_updates(self, num_updates: int) -> None:
-        super().set_num_updates(num_updates)  # type: ignore[misc]
-        self.num_updates = num_updates
+    num_updates: int | None = None  # None outside fairseq's training step.
 
     def forward(
         self,
