@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from statistics import mean, stdev
 
-import runs
 import systems
 from runs import Row
 from significance import p_value
@@ -43,7 +42,7 @@ class Summary:
 
     def gain(self, system: str, test_set: str) -> str:
         ours, theirs = (_bleus(seeds, test_set) for seeds in (self.seeds[system], self.baseline))
-        return f"{mean(ours) - mean(theirs):+.1f}"
+        return f"{mean(ours) - mean(theirs):+.1f}".replace("-0.0", "+0.0")
 
     def headline(self) -> str:
         rows = [

@@ -1,0 +1,88 @@
+"""The Multi30k grid's bookkeeping and statistics. Its training is too slow for a test."""
+
+import csv
+import random
+import shutil
+from dataclasses import dataclass
+
+import grid
+import numpy as np
+import pytest
+import significance
+import summary
+import systems
+from sacrebleu import BLEU
+from standings import Standings
+
+
+def sentences(seed, wrong_share):
+    """210 references, which leaves a short last block, and a copy with words wrong."""
+    text, faults = random.Random(0), random.Random(seed)
+    references = [text.choices("abcdefgh", k=text.randint(5, 12)) for _ in range(210)]
+    hypotheses = [[w if faults.random() > wrong_share else "x" for w in r] for r in references]
+    return [" ".join(h) for h in hypotheses], [" ".join(r) for r in references]
+
+
+def blocks(seed, wrong_share):
+    return significance.block_counts(*sentences(seed, wrong_share))
+
+
+def test_blocks_add_up_to_the_bleu_of_the_corpus():
+    hypotheses, references = sentences(1, 0.2)
+    expected = BLEU().corpus_score(hypotheses, [references]).score
+    assert significance.bleu(np.array(blocks(1, 0.2))) == pytest.approx(expected)
+
+
+def test_a_gain_is_significant_unless_the_seeds_disagree():
+    baseline = [blocks(1, 0.3), blocks(2, 0.3)]
+    assert significance.p_value(baseline, baseline) > 0.5
+    assert significance.p_value(baseline, [blocks(3, 0.2), blocks(4, 0.2)]) < 0.01
+    assert significance.p_value(baseline, [blocks(3, 0.1), blocks(4, 0.35)]) > 0.2
+
+
+@dataclass
+class MadeUpWorkshop:
+    """A setting is its validation BLEU, and test BLEU ranks the other way."""
+
+    def run(self, setting, seed):
+        scores = dict.fromkeys(("bleu", "sacrebleu", "chrf"), 100 - float(setting))
+        return {
+            **dict.fromkeys(("train_seconds", "stock_epoch_seconds", "commit", "hardware"), 1),
+            "setting": setting,
+            "seed": seed,
+            "valid_bleu": float(setting),
+            "valid_nll": [[3.0]],
+            "test": {"clean": scores, "word:0.1": scores},
+        }
+
+
+def test_further_seeds_go_to_the_best_on_validation_and_nothing_runs_twice(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30", "b": "32", "c": "31"}})
+    for new_runs in (5, 0):
+        assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 2) == 0
+        assert len(capsys.readouterr().out.splitlines()) == new_runs
+    rows = csv.DictReader((tmp_path / "multi30k-10k.csv").read_text().splitlines())
+    assert [(row["setting"], row["seed"], row["noise"]) for row in rows] == [
+        ("32", seed, noise) for seed in "123" for noise in ("0", "0.1")
+    ]
+
+
+def test_a_failed_run_does_not_stop_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "no number", "b": "32"}})
+    assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 1) == 1
+    assert Standings(tmp_path).missing(["baseline"]) == [("no number", 1)]
+
+
+def test_the_published_tables_are_those_of_the_stored_runs(tmp_path):
+    published = summary.ROOT / "benchmarks" / "results"
+    shutil.copytree(published / "runs", tmp_path / "runs")
+    standings = Standings(tmp_path)
+    standings.write()
+    for name in ("multi30k-10k.csv", "multi30k-10k-tuning.csv"):
+        assert (tmp_path / name).read_bytes() == (published / name).read_bytes()
+    for page in summary.PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert "<!-- table headline -->" in text
+        assert summary.Summary(standings).with_tables(text) == text
