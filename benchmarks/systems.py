@@ -29,6 +29,7 @@ _LMS = "--augment-source-lm {source_lm} --augment-target-lm {target_lm}"
 SETTINGS = {
     "baseline": {
         "dropout 0.3": f"{_BOTH} --dropout 0.3",
+        "dropout 0.3, up to 60 epochs": f"{_BOTH} --dropout 0.3 --max-epoch 60",
     },
     "advaug": {
         "dropout 0.2": f"{_BOTH} --dropout 0.2 {_ADVAUG}",
