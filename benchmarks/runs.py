@@ -17,6 +17,7 @@ from forked import fairseq_train, in_fresh_process
 from significance import block_counts
 
 from fairseq_advaug import cli
+from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.lines import read_lines, write_lines
 from fairseq_advaug.evaluation.evaluate import Options, evaluate
@@ -54,7 +55,8 @@ def unfinished(folder: Path) -> Iterator[bool]:
 
 
 def seconds(folder: Path) -> float:
-    return read_curves(folder / LOG_NAME)["train"][-1]["wall"]
+    """From the checkpoint, because an LM's folder holds no log."""
+    return read_checkpoint(folder / "checkpoint_last.pt")["extra_state"]["previous_training_time"]
 
 
 @dataclass(frozen=True)

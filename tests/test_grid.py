@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import grid
 import numpy as np
 import pytest
+import runs
 import significance
 import summary
 import systems
@@ -38,6 +39,10 @@ def test_a_gain_is_significant_unless_the_seeds_disagree():
     assert significance.p_value(baseline, baseline) > 0.5
     assert significance.p_value(baseline, [blocks(3, 0.2), blocks(4, 0.2)]) < 0.01
     assert significance.p_value(baseline, [blocks(3, 0.1), blocks(4, 0.35)]) > 0.2
+
+
+def test_the_folder_of_an_lm_tells_its_training_time(lms):
+    assert runs.seconds(next(lms.glob("*/train-lm.json")).parent) > 0
 
 
 @dataclass
