@@ -55,7 +55,7 @@ def unfinished(folder: Path) -> Iterator[bool]:
 
 
 def seconds(folder: Path) -> float:
-    """From the checkpoint, because an LM's folder holds no log."""
+    """Includes the stages before it, since fairseq's clock runs on when it fine-tunes."""
     return read_checkpoint(folder / "checkpoint_last.pt")["extra_state"]["previous_training_time"]
 
 
@@ -100,7 +100,7 @@ class Workshop:
             "seed": seed,
             "commit": self.commit,
             "hardware": self.machine.name,
-            "train_seconds": round(sum(map(seconds, [*stages, *lms.values()]))),
+            "train_seconds": round(sum(map(seconds, [stages[-1], *lms.values()]))),
             "stock_epoch_seconds": self.stock_epoch_seconds(),
             "valid_nll": [[row["nll_loss"] for row in each["valid"]] for each in curves],
             **in_fresh_process(_score, data, stages[-1], self.noisy_sets()),
