@@ -1,6 +1,7 @@
 """From text as users hold it to a binarised folder, and back."""
 
 import json
+import signal
 import tracemalloc
 import unicodedata
 
@@ -8,7 +9,7 @@ import pytest
 from fairseq.data import Dictionary, data_utils
 from harness import contents, fairseq, refusal, succeeds
 
-from fairseq_advaug.corpus import lines
+from fairseq_advaug.corpus import lines, prepare
 
 ENGLISH = [
     "Hello, world!",
@@ -196,3 +197,20 @@ def test_generated_output_comes_back_in_input_order_or_not_at_all(data, tmp_path
     assert "no translation of sentence 0" in refusal(
         "decode", data, "--generated", "--input", output
     )
+
+
+def holds_sigterm():
+    return signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+
+def test_a_worker_holds_sigterm_until_it_has_set_its_handlers(tmp_path, monkeypatch):
+    set_handlers = prepare._leave_signals_to_parent
+
+    def start():
+        (tmp_path / "held").write_text(str(holds_sigterm()))
+        set_handlers()
+
+    monkeypatch.setattr(prepare, "_leave_signals_to_parent", start)
+    with prepare._pool(1) as pool:
+        assert not pool.apply(holds_sigterm) and not holds_sigterm()
+    assert (tmp_path / "held").read_text() == "True"

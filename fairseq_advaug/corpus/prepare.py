@@ -2,13 +2,13 @@
 
 import contextlib
 import logging
-import multiprocessing
 import signal
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from multiprocessing.pool import Pool
 from pathlib import Path
 
 from fairseq.data import Dictionary
@@ -21,6 +21,7 @@ from fairseq_advaug.corpus.subwords import Segmenter, learn_codes, learn_unigram
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 # fairseq's default of 1024 positions, less the end-of-sentence symbol.
 MAX_PIECES = 1023
@@ -107,6 +108,20 @@ def _split_pair(settings: Settings, pair: tuple[str, ...]) -> WordPair:
 def _leave_signals_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+@contextlib.contextmanager
+def _pool(workers: int) -> Iterator[Pool]:
+    # A signal that reaches a new worker before it has set its handlers can be lost, and the pool
+    # then waits for it for ever. Workers inherit the mask, which holds the signal until then.
+    with contextlib.ExitStack() as stack:
+        previous = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            pool = stack.enter_context(Pool(workers, _leave_signals_to_parent))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+        yield pool
 
 
 @contextlib.contextmanager
@@ -115,7 +130,7 @@ def _word_pairs(split: _Split, settings: Settings, workers: int) -> Iterator[Ite
     if workers == 1:
         yield map(partial(_split_pair, settings), pairs)
     else:
-        with multiprocessing.Pool(workers, _leave_signals_to_parent) as pool:
+        with _pool(workers) as pool:
             yield pool.imap(partial(_split_pair, settings), pairs, chunksize=500)
 
 
