@@ -175,13 +175,13 @@ class Trainee:
     def parameters(self):
         return dict(self.model.named_parameters()) | dict(self.criterion.named_parameters())
 
-    def learn(self, batch, seed=1, model=None):
+    def learn(self, batch, seed=1, model=None, update=0):
         """The loss, the log and each parameter's gradient, all per target token."""
         for parameter in self.parameters().values():
             parameter.grad = None
         torch.manual_seed(seed)
         loss, size, log = self.task.train_step(
-            batch, model or self.model, self.criterion, _Backward(), 0
+            batch, model or self.model, self.criterion, _Backward(), update
         )
         gradients = {
             name: torch.zeros_like(parameter) if parameter.grad is None else parameter.grad / size

@@ -163,7 +163,6 @@ def test_agree_takes_the_augmented_batch_and_leaves_clean_the_original(data):
 
 def test_terms_add_up_by_their_weights_and_ramps(data):
     trainee = Trainee(data, *terms("clean:weight=2,aut:weight=3:ramp=8,simcut"))
-    trainee.criterion.updates = 2
-    _, log, _ = trainee.learn(trainee.batch())
+    _, log, _ = trainee.learn(trainee.batch(), update=2)
     expected = 2 * log["clean_loss"] + 3 / 4 * log["aut_loss"] + 3 * log["simcut_loss"]
     assert_close(log["loss"], expected)
