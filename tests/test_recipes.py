@@ -13,6 +13,7 @@ import tarfile
 import threading
 
 import pytest
+import torch
 from harness import ROOT, SMALL_JOINT_LM, SMALL_SHAPE, load
 
 EXAMPLES = ROOT / "examples"
@@ -153,6 +154,24 @@ def test_a_sweep_and_pre_training_reach_fairseq(recipe, multi30k, tmp_path):
     assert "train1 de-en 100 examples" in (folder / "both-ways" / "train.log").read_text()
     assert "both-ways/checkpoint_last.pt" in (folder / "train.log").read_text()
     assert (tmp_path / "out" / "report-test" / "figures" / "sweep-1.pdf").exists()
+
+
+def test_methods_share_their_pre_training_and_the_average_is_scored(recipe, multi30k, tmp_path):
+    methods = ["baseline@pretrain=1", "blank@pretrain=1@average=2"]
+    options = ["--corpus", multi30k, "--out", "out", "--method", ",".join(methods), "--epochs", 3]
+    assert recipe("multi30k", *options, *FLAGS).stderr.count("+ fairseq-train") == 3
+    out = tmp_path / "out"
+    assert "train1 de-en 100 examples" in (out / "pretrain1-seed1" / "train.log").read_text()
+    plain, averaged = (out / f"{method}-seed1" for method in methods)
+    for folder in (plain, averaged):
+        assert "pretrain1-seed1/checkpoint_last.pt" in (folder / "train.log").read_text()
+    scored = [tmp_path / run["checkpoint"] for run in results_of(out)["runs"]]
+    assert scored == [plain / "checkpoint_best.pt", averaged / "average.pt"]
+    second, third, mean = (
+        load(averaged / f"{name}.pt")["model"]["encoder.embed_tokens.weight"]
+        for name in ("checkpoint2", "checkpoint3", "average")
+    )
+    torch.testing.assert_close(mean, (second + third) / 2)
 
 
 def test_iwslt14_german_is_downloaded_and_split(recipe, sentences, mirror, tmp_path):
@@ -303,6 +322,7 @@ def test_an_archive_writes_only_inside_its_folder(tmp_path):
     [
         (["--method", "avdaug"], "choose from baseline, advaug"),
         (["--method", "sca@alpha=4"], "no term to set"),
+        (["--method", "sca@average=1.5"], "@average takes a whole number"),
         (["--epochs", "0"], "whole number"),
         (["--epoch", "3"], "unknown option"),
         (["--corpus", "missing"], "does not exist"),

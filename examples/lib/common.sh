@@ -78,24 +78,30 @@ prepare_once() {
 
 # train DATA FOLDER FLAG...: resumes. Other flags than last time train on, and void old results.
 train() {
-    local data=$1 folder=$2
+    local data=$1 folder=$2 keep=--no-epoch-checkpoints
     shift 2
+    [[ " $* " != *" --keep-last-epochs"[\ =]* ]] || keep=''
     if [[ -f $folder/trained && $(<"$folder/trained") == "$*" ]]; then
         echo "$folder is trained already" >&2
         return
     fi
     mkdir -p "$folder"
-    rm -f "$folder/trained" "$folder"/*.generated "$folder"/*.hyp
-    run fairseq-train "$data" --user-dir "$PLUGIN" --save-dir "$folder" --no-epoch-checkpoints \
+    rm -f "$folder/trained" "$folder/average.pt" "$folder"/*.generated "$folder"/*.hyp
+    run fairseq-train "$data" --user-dir "$PLUGIN" --save-dir "$folder" $keep \
         --num-workers 0 --log-format simple "$@" | tee -a "$folder/train.log"
     echo "$*" >"$folder/trained"
 }
 
-# score DATA FOLDER TARGET_LANG: tokenised BLEU of the best checkpoint on the test split.
+# model_of FOLDER: the average of its last epochs if one was asked for, or its best checkpoint.
+model_of() {
+    if [[ -f $1/average.pt ]]; then echo "$1/average.pt"; else echo "$1/checkpoint_best.pt"; fi
+}
+
+# score DATA FOLDER TARGET_LANG: tokenised BLEU on the test split.
 score() {
     local data=$1 folder=$2 lang=$3
     LOGLEVEL=WARNING run_into "$folder/test.generated" fairseq-generate "$data" \
-        --user-dir "$PLUGIN" --path "$folder/checkpoint_best.pt" --beam 5 --max-len-a 2 \
+        --user-dir "$PLUGIN" --path "$(model_of "$folder")" --beam 5 --max-len-a 2 \
         --max-len-b 50 --max-tokens 4096 --num-workers 0
     run_into "$folder/test.hyp" fairseq-advaug decode "$data" --generated --tokenized \
         --input "$folder/test.generated"

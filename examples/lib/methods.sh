@@ -6,7 +6,7 @@ TASK_METHODS="sca lm-sample smooth blank drop swap bpe-dropout"
 ALL_METHODS="baseline advaug sca+advaug mixup $TERM_METHODS $TASK_METHODS"
 
 # choose_method NAME[@SETTING=VALUE]... SOURCE_LM_FOLDER TARGET_LM_FOLDER
-# Sets $method_flags, $needs_lms, and the epochs of pre-training: $warm and $both_ways.
+# Sets $method_flags, $needs_lms, and the epochs of $pretrain, $warm, $both_ways and $average.
 choose_method() {
     local name=${1%%@*} terms=clean augment=none settings setting value flags=()
     case $name in
@@ -22,7 +22,7 @@ choose_method() {
         ;;
     esac
 
-    warm=0 both_ways=0 needs_lms=0
+    pretrain=0 warm=0 both_ways=0 average=0 needs_lms=0
     IFS=@ read -ra settings <<<"$1"
     for setting in "${settings[@]:1}"; do
         value=${setting#*=}
@@ -35,11 +35,15 @@ choose_method() {
         src-ratio | tgt-ratio) flags+=("--advaug-$setting") ;;
         prob) flags+=(--augment-prob "$value") ;;
         dropout | lr) flags+=("--$setting") ;;
+        pretrain | average)
+            [[ $value == 0 ]] || require_count "@${setting%%=*}" "$value"
+            printf -v "${setting%%=*}" %s "$value"
+            ;;
         warm) require_count @warm "$value" && warm=$value ;;
         both-ways) require_count @both-ways "$value" && both_ways=$value ;;
         *)
             fail "--method $1: choose settings from alpha, weight, ramp, eps, src-ratio," \
-                "tgt-ratio, prob, dropout, lr, warm, both-ways"
+                "tgt-ratio, prob, dropout, lr, pretrain, warm, both-ways, average"
             ;;
         esac
     done

@@ -6,6 +6,7 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 source "$LIB/methods.sh"
+source "$LIB/stages.sh"
 
 SHARED_OPTIONS="method seeds size epochs updates lm-epochs noise out"
 SHARED_USAGE="Options of every recipe (docs/recipes.md); flags after -- go to fairseq-train:
@@ -76,44 +77,6 @@ train_method() {
     train "$1" "$2" "${model_flags[@]}" "${method_flags[@]}" ${extra[@]+"${extra[@]}"} "${@:6}"
 }
 
-# A folder of links in which the pairs, turned round, follow as the split train1.
-link_both_ways() {
-    local pair=$source-$target file kind
-    cmp -s "$data/dict.$source.txt" "$data/dict.$target.txt" ||
-        fail "@both-ways needs data with a joined dictionary"
-    mkdir -p "$1"
-    for file in "$data"/{dict.*,{train,valid}."$pair".*}; do ln -sf "../data/${file##*/}" "$1"; done
-    for kind in bin idx; do
-        ln -sf "../data/train.$pair.$target.$kind" "$1/train1.$pair.$source.$kind"
-        ln -sf "../data/train.$pair.$source.$kind" "$1/train1.$pair.$target.$kind"
-    done
-}
-
-# train_run FOLDER METHOD FLAG...: with its LMs and its pre-training.
-train_run() {
-    local folder=$1 name=$2 flags=("${@:3}") start=() warm_epochs both_ways_epochs
-    choose_method "$name" '' ''
-    warm_epochs=$warm both_ways_epochs=$both_ways
-    if ((needs_lms)); then
-        run fairseq-advaug train-lm "$data" --save-dir "$out/lm" --size "${size/big/base}" \
-            --max-epoch "$lm_epochs" "${precision[@]}"
-    fi
-    claim "$folder" --size "$size" ${extra[@]+"${extra[@]}"}
-    if ((warm_epochs)); then
-        train_method "$data" "$folder/warm" baseline "$warm_epochs" '' "${flags[@]}"
-        start=(--finetune-from-model "$folder/warm/checkpoint_best.pt")
-    fi
-    if ((both_ways_epochs)); then
-        ((!needs_lms)) || fail "@both-ways mixes the languages, which each LM of $name cannot read"
-        link_both_ways "$out/data-both-ways"
-        train_method "$out/data-both-ways" "$folder/both-ways" "$name" "$both_ways_epochs" '' \
-            "${flags[@]}" ${start[@]+"${start[@]}"}
-        start=(--finetune-from-model "$folder/both-ways/checkpoint_last.pt")
-    fi
-    train_method "$data" "$folder" "$name" "$epochs" "$updates" "${flags[@]}" \
-        ${start[@]+"${start[@]}"}
-}
-
 # add_noise TEST_SET: writes each noisy version, and sets $noisy_flags.
 add_noise() {
     local each flags file
@@ -155,11 +118,12 @@ report() {
 train_runs() {
     local name seed
     systems=() folders=()
+    for name in "${methods[@]}"; do check_stages "$name"; done
     for name in "${methods[@]}"; do
         systems+=(--system "$name")
         for ((seed = 1; seed <= seeds; seed++)); do
-            train_run "$out/$name-seed$seed" "$name" --seed "$seed" "$@"
-            systems+=("$out/$name-seed$seed/checkpoint_best.pt")
+            train_run "$out/$name-seed$seed" "$name" "$seed" "$@"
+            systems+=("$(model_of "$out/$name-seed$seed")")
             folders+=("$out/$name-seed$seed")
         done
     done
