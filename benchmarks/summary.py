@@ -1,11 +1,12 @@
 """Rewrite the tables and figures of docs/results.md, and the README's, from the grid's runs."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import mean, stdev
 
 import systems
-from runs import Row
+from runs import NOISE, Row
 from significance import p_value
 from standings import Standings
 
@@ -34,6 +35,7 @@ class Summary:
     def __init__(self, standings: Standings) -> None:
         self.standings = standings
         self.seeds = {name: found for name in systems.SETTINGS if (found := standings.seeds(name))}
+        self.main_systems = [name for name in self.seeds if name in systems.SEEDS]
         self.baseline = self.seeds["baseline"]
 
     def cost(self, run: Row) -> float:
@@ -44,21 +46,36 @@ class Summary:
         ours, theirs = (_bleus(seeds, test_set) for seeds in (self.seeds[system], self.baseline))
         return f"{mean(ours) - mean(theirs):+.1f}".replace("-0.0", "+0.0")
 
-    def headline(self) -> str:
+    def _scores(self, system: str, test_sets: Iterable[str]) -> list[str]:
+        return [
+            _with_spread(_bleus(self.seeds[system], each))
+            + (f" ({self.gain(system, each)})" if system != "baseline" else "")
+            for each in test_sets
+        ]
+
+    def _overview(self, names: Iterable[str]) -> str:
         rows = [
             [
                 f"`{name}`",
-                str(len(seeds)),
-                *(
-                    _with_spread(_bleus(seeds, each))
-                    + (f" ({self.gain(name, each)})" if name != "baseline" else "")
-                    for each in _SETS
-                ),
-                f"{mean(map(self.cost, seeds)):.1f} ×",
+                str(len(self.standings.tried(name))),
+                str(len(self.seeds[name])),
+                *self._scores(name, _SETS),
+                f"{mean(map(self.cost, self.seeds[name])):.1f} ×",
             ]
-            for name, seeds in self.seeds.items()
+            for name in names
         ]
-        return _markdown(["System", "Seeds", *_SETS.values(), "Time"], rows)
+        return _markdown(["System", "Settings", "Seeds", *_SETS.values(), "Time"], rows)
+
+    def headline(self) -> str:
+        return self._overview(self.main_systems)
+
+    def ablations(self) -> str:
+        return self._overview(name for name in self.seeds if name not in self.main_systems)
+
+    def noise(self) -> str:
+        sets = {name: f"{rate:.0%}" for name, rate in NOISE.items() if name.startswith("word")}
+        rows = [[f"`{name}`", *self._scores(name, sets)] for name in self.main_systems]
+        return _markdown(["Word noise", *sets.values()], rows)
 
     def significance(self) -> str:
         def cell(seeds: list[Row], test_set: str) -> str:
@@ -73,13 +90,9 @@ class Summary:
         return _markdown(["p, against `baseline`", *_SETS.values()], rows)
 
     def tuning(self) -> str:
-        labels = {
-            setting: label
-            for settings in systems.SETTINGS.values()
-            for label, setting in settings.items()
-        }
         rows = []
         for name, seeds in self.seeds.items():
+            labels = {setting: label for label, setting in systems.SETTINGS[name].items()}
             for run in self.standings.tried(name):
                 losses = run["valid_nll"][-1]
                 bold = "**" if run["setting"] == seeds[0]["setting"] else ""
@@ -99,7 +112,8 @@ class Summary:
 
     def with_tables(self, page: str) -> str:
         """Fills what stands between `<!-- table NAME -->` and `<!-- end -->`."""
-        tables = {each.__name__: each for each in (self.headline, self.significance, self.tuning)}
+        makers = (self.headline, self.ablations, self.noise, self.significance, self.tuning)
+        tables = {each.__name__: each for each in makers}
         return re.sub(
             r"(<!-- table (\w+) -->\n).*?(<!-- end -->)",
             lambda match: f"{match[1]}\n{tables[match[2]]()}\n{match[3]}",
@@ -110,10 +124,10 @@ class Summary:
     def charts(self) -> list[Chart]:
         by_time = Chart("time", "", "wall time over stock's", "validation BLEU", marked=True)
         by_epoch = Chart("overfitting", "", "epochs, over all stages", "validation loss (bits)")
-        for name, seeds in self.seeds.items():
+        for name in self.main_systems:
             for run in self.standings.tried(name):
                 by_time.lines[name].append([(self.cost(run), run["valid_bleu"], None)])
-            losses = [loss for stage in seeds[0]["valid_nll"] for loss in stage]
+            losses = [loss for stage in self.seeds[name][0]["valid_nll"] for loss in stage]
             ceiling = min(losses) + 0.8  # The first epochs would flatten the rest.
             curve = [(epoch, loss, None) for epoch, loss in enumerate(losses, 1) if loss < ceiling]
             by_epoch.lines[name].append(curve)

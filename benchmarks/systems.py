@@ -22,23 +22,45 @@ _BOTH = (
     "--train-subset both --max-epoch 30 --dropout 0.2 "
     "then --lr 2e-3 --warmup-updates 300 --max-epoch 20"
 )
-# The half-life is 2.5 times the stage's updates, as in the recipes.
-_ADVAUG = "--advaug-terms clean,aut,adv --advaug-curriculum-half-life 4650"
+# The high rate is that of the first stage.
+_HOT = f"{_BOTH} --lr 3e-3 --warmup-updates 600 --max-epoch 40"
+# The half-life follows: 2.5 times the updates of _BOTH's or _HOT's stage, as in the recipes.
+_ADVAUG = "--advaug-terms clean,aut,adv --advaug-curriculum-half-life"
 _LMS = "--augment-source-lm {source_lm} --augment-target-lm {target_lm}"
+_SIMCUT = f"{_HOT} --dropout 0.2 --advaug-terms clean,simcut:weight=1"
 
 SETTINGS = {
     "baseline": {
-        "dropout 0.3": f"{_BOTH} --dropout 0.3",
-        "dropout 0.3, up to 60 epochs": f"{_BOTH} --dropout 0.3 --max-epoch 60",
+        "dropout 0.3, low rate, 20 epochs": f"{_BOTH} --dropout 0.3",
+        "dropout 0.3, low rate, up to 60 epochs": f"{_BOTH} --dropout 0.3 --max-epoch 60",
+        "dropout 0.3, high rate, up to 60 epochs": f"{_HOT} --dropout 0.3 --max-epoch 60",
+        "dropout 0.2, high rate": f"{_HOT} --dropout 0.2",
     },
     "advaug": {
-        "dropout 0.2": f"{_BOTH} --dropout 0.2 {_ADVAUG}",
+        "dropout 0.2, low rate, 20 epochs": f"{_BOTH} --dropout 0.2 {_ADVAUG} 4650",
+        "dropout 0.2, high rate, up to 30 epochs": (
+            f"{_HOT} --dropout 0.2 {_ADVAUG} 9300 --max-epoch 30"
+        ),
     },
     "sca": {
-        "dropout 0.2": f"{_BOTH} --dropout 0.2 --augment sca {_LMS}",
+        "dropout 0.2, low rate, 20 epochs": f"{_BOTH} --dropout 0.2 --augment sca {_LMS}",
+        "dropout 0.2, high rate": f"{_HOT} --dropout 0.2 --augment sca {_LMS}",
     },
     "simcut": {
-        "dropout 0.2": f"{_BOTH} --dropout 0.2 --advaug-terms clean,simcut",
+        "dropout 0.2, weight 3, low rate, 20 epochs": (
+            f"{_BOTH} --dropout 0.2 --advaug-terms clean,simcut"
+        ),
+        "dropout 0.2, weight 1, high rate": _SIMCUT,
+    },
+    "recommended": {
+        "SimCut at weight 1, dropout 0.2, high rate": _SIMCUT,
+        "`aut` and SimCut at weight 1, dropout 0.2, high rate": (
+            f"{_HOT} --dropout 0.2 --advaug-terms clean,aut,simcut:weight=1"
+        ),
+    },
+    "aut": {
+        "dropout 0.2, high rate": f"{_HOT} --dropout 0.2 --advaug-terms clean,aut",
     },
 }
+# The others are ablations, with one seed.
 SEEDS = {"baseline": 3, "recommended": 3, "advaug": 2, "sca": 2, "simcut": 2}

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import http.server
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ import threading
 import pytest
 import torch
 from harness import ROOT, SMALL_JOINT_LM, SMALL_SHAPE, load
+from standings import Standings
 
 EXAMPLES = ROOT / "examples"
 QUICK = ["--size", "tiny", "--updates", "2", "--lm-epochs", "1"]
@@ -174,6 +176,21 @@ def test_methods_share_their_pre_training_and_the_average_is_scored(recipe, mult
     torch.testing.assert_close(mean, (second + third) / 2)
 
 
+def test_recommended_is_the_grids_best_and_takes_settings(recipe, multi30k, tmp_path):
+    method = "recommended@pretrain=1"
+    options = ["--corpus", multi30k, "--out", "out", "--method", method, *QUICK, *FLAGS]
+    commands = recipe("multi30k", *options).stderr
+    folder = tmp_path / "out" / f"{method}-seed1"
+    best = Standings(ROOT / "benchmarks" / "results").seeds("recommended")[0]["setting"].split()
+    flags = dict(itertools.pairwise(best))  # The last stage's value wins.
+    cfg = load(folder / "checkpoint_last.pt")["cfg"]
+    assert cfg["criterion"]["advaug_terms"] == flags["--advaug-terms"]
+    assert cfg["model"].dropout == float(flags["--dropout"])
+    assert list(cfg["optimization"]["lr"]) == [float(flags["--lr"])]
+    assert cfg["checkpoint"]["finetune_from_model"] == "out/pretrain1-seed1/checkpoint_last.pt"
+    assert f"--path out/{folder.name}/average.pt" in commands
+
+
 def test_iwslt14_german_is_downloaded_and_split(recipe, sentences, mirror, tmp_path):
     sets = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
     packed = wit3(sentences, ("de", "en"), [f"IWSLT14.{name}" for name in sets])
@@ -232,6 +249,14 @@ def test_nist_scores_against_every_reference(recipe, sentences, tmp_path):
     (tmp_path / "ldc.tgz").write_bytes(archive(files))
     recipe("nist", "--corpus", "ldc.tgz", "--out", "out", *QUICK, *FLAGS)
     assert "nrefs:4" in results_of(tmp_path / "out", "nist02")["signatures"]["bleu"]
+
+
+def test_pre_training_without_a_joined_dictionary_is_refused_at_once(recipe, sentences, tmp_path):
+    (tmp_path / "text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0)))
+    (tmp_path / "text.en").write_bytes(lines(sentences(1)))
+    files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 100]
+    said = recipe("compare", *files, "--method", "baseline,recommended", *QUICK, fails=True).stderr
+    assert "@pretrain=0" in said and "+ fairseq-train" not in said
 
 
 def test_compare_goes_from_two_files_to_a_report_without_leaks(recipe, sentences, tmp_path):

@@ -3,14 +3,18 @@
 
 TERM_METHODS="aut adv advgen miyato sato simcut rdrop"
 TASK_METHODS="sca lm-sample smooth blank drop swap bpe-dropout"
-ALL_METHODS="baseline advaug sca+advaug mixup $TERM_METHODS $TASK_METHODS"
+ALL_METHODS="baseline advaug recommended sca+advaug mixup $TERM_METHODS $TASK_METHODS"
 
 # choose_method NAME[@SETTING=VALUE]... SOURCE_LM_FOLDER TARGET_LM_FOLDER
 # Sets $method_flags, $needs_lms, and the epochs of $pretrain, $warm, $both_ways and $average.
 choose_method() {
-    local name=${1%%@*} terms=clean augment=none settings setting value flags=()
+    local name=${1%%@*} terms=clean augment=none preset='' settings setting value flags=()
     case $name in
     baseline) ;;
+    recommended) # The best on validation in docs/results.md.
+        terms=clean,simcut preset=@dropout=0.2@pretrain=30@average=10
+        [[ $1 == *@weight=* ]] || preset+=@weight=1
+        ;;
     advaug) terms=clean,aut,adv ;;
     sca+advaug) terms=clean,aut,adv augment=sca ;;
     mixup) terms=mixup ;;
@@ -23,7 +27,7 @@ choose_method() {
     esac
 
     pretrain=0 warm=0 both_ways=0 average=0 needs_lms=0
-    IFS=@ read -ra settings <<<"$1"
+    IFS=@ read -ra settings <<<"$name$preset${1#"$name"}"
     for setting in "${settings[@]:1}"; do
         value=${setting#*=}
         [[ $value =~ ^[0-9][0-9.e-]*$ ]] || fail "--method $1: '$setting' is not SETTING=NUMBER"
