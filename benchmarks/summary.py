@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import systems
-from runs import NOISE, Row
+from runs import NOISE, Row, load
 from significance import p_value
 from standings import Standings
 
-from fairseq_advaug.evaluation.figures import Chart, draw
+from fairseq_advaug.evaluation.figures import Chart, Line, draw
 from fairseq_advaug.evaluation.results import CLEAN
 
 ROOT = Path(__file__).parent.parent
@@ -29,6 +29,12 @@ def _bleus(seeds: list[Row], test_set: str) -> list[float]:
 
 def _with_spread(values: list[float]) -> str:
     return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def _learning_curve(run: Row) -> Line:
+    losses = [loss for stage in run["valid_nll"] for loss in stage]
+    ceiling = min(losses) + 0.8  # The first epochs would flatten the rest.
+    return [(epoch, loss, None) for epoch, loss in enumerate(losses, 1) if loss < ceiling]
 
 
 class Summary:
@@ -127,10 +133,9 @@ class Summary:
         for name in self.main_systems:
             for run in self.standings.tried(name):
                 by_time.lines[name].append([(self.cost(run), run["valid_bleu"], None)])
-            losses = [loss for stage in self.seeds[name][0]["valid_nll"] for loss in stage]
-            ceiling = min(losses) + 0.8  # The first epochs would flatten the rest.
-            curve = [(epoch, loss, None) for epoch, loss in enumerate(losses, 1) if loss < ceiling]
-            by_epoch.lines[name].append(curve)
+            by_epoch.lines[name].append(_learning_curve(self.seeds[name][0]))
+        if control := load(self.standings.results, systems.EQUAL_DROPOUT, 1):
+            by_epoch.lines["baseline, with the methods' dropout"].append(_learning_curve(control))
         return [by_time, by_epoch]
 
 

@@ -12,8 +12,8 @@ choose_method() {
     case $name in
     baseline) ;;
     recommended) # The best on validation in docs/results.md.
-        terms=clean,simcut preset=@dropout=0.2@pretrain=30@average=10
-        [[ $1 == *@weight=* ]] || preset+=@weight=1
+        terms=clean,aut,simcut preset=@dropout=0.2@pretrain=30@average=10
+        [[ $1 == *@weight=* ]] || terms+=:weight=1
         ;;
     advaug) terms=clean,aut,adv ;;
     sca+advaug) terms=clean,aut,adv augment=sca ;;
