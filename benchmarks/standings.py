@@ -40,6 +40,8 @@ class Standings:
                 jobs += [(setting, 1) for setting in settings]
             else:
                 jobs += [(self.seeds(system)[0]["setting"], seed) for seed in _seeds_wanted(system)]
+        # Seed by seed, so that a grid cut short has treated its systems alike.
+        jobs.sort(key=lambda job: job[1])
         return [job for job in jobs if not runs.load(self.results, *job)]
 
     def write(self) -> None:

@@ -28,14 +28,16 @@ _HOT = f"{_BOTH} --lr 3e-3 --warmup-updates 600 --max-epoch 40"
 _ADVAUG = "--advaug-terms clean,aut,adv --advaug-curriculum-half-life"
 _LMS = "--augment-source-lm {source_lm} --augment-target-lm {target_lm}"
 _SIMCUT = f"{_HOT} --dropout 0.2 --advaug-terms clean,simcut:weight=1"
-EQUAL_DROPOUT = f"{_HOT} --dropout 0.2"  # The control in the figure of overfitting.
+# The control in the figure of overfitting: AdvAug's dropout and length, whatever validation says.
+EQUAL_DROPOUT = f"{_HOT} --dropout 0.2 --max-epoch 30 --patience 30"
 
 SETTINGS = {
     "baseline": {
         "dropout 0.3, low rate, 20 epochs": f"{_BOTH} --dropout 0.3",
         "dropout 0.3, low rate, up to 60 epochs": f"{_BOTH} --dropout 0.3 --max-epoch 60",
         "dropout 0.3, high rate, up to 60 epochs": f"{_HOT} --dropout 0.3 --max-epoch 60",
-        "dropout 0.2, high rate": EQUAL_DROPOUT,
+        "dropout 0.2, high rate": f"{_HOT} --dropout 0.2",
+        "dropout 0.2, high rate, all of 30 epochs": EQUAL_DROPOUT,
     },
     "advaug": {
         "dropout 0.2, low rate, 20 epochs": f"{_BOTH} --dropout 0.2 {_ADVAUG} 4650",

@@ -74,6 +74,13 @@ def test_further_seeds_go_to_the_best_on_validation_and_nothing_runs_twice(
     ]
 
 
+def test_every_system_gets_a_second_seed_before_any_gets_a_third(tmp_path, monkeypatch):
+    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30"}, "sca": {"b": "31"}})
+    for setting in ("30", "31"):
+        runs.save(MadeUpWorkshop().run(setting, 1), tmp_path)
+    assert Standings(tmp_path).missing(["baseline", "sca"]) == [("30", 2), ("31", 2), ("30", 3)]
+
+
 def test_a_failed_run_does_not_stop_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "no number", "b": "32"}})
     assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 1) == 1
