@@ -48,6 +48,9 @@ SETTINGS = {
     "sca": {
         "dropout 0.2, low rate, 20 epochs": f"{_BOTH} --dropout 0.2 --augment sca {_LMS}",
         "dropout 0.2, high rate": f"{_HOT} --dropout 0.2 --augment sca {_LMS}",
+        "dropout 0.2, high rate, patience 20": (
+            f"{_HOT} --dropout 0.2 --augment sca {_LMS} --patience 20"
+        ),
     },
     "simcut": {
         "dropout 0.2, weight 3, low rate, 20 epochs": (
