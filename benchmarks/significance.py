@@ -25,6 +25,18 @@ def bleu(blocks: np.ndarray) -> float:
     return BLEU.compute_bleu(total[:4], total[4:8], total[8], total[9]).score
 
 
+def length_ratio(blocks: Blocks) -> float:
+    """The translations' words over the references'."""
+    *_, translated, reference = np.sum(blocks, 0).tolist()
+    return translated / reference
+
+
+def precision(blocks: Blocks) -> float:
+    """BLEU without its brevity penalty."""
+    total = np.sum(blocks, 0).tolist()
+    return BLEU.compute_bleu(total[:4], total[4:8], total[8], total[8]).score
+
+
 def p_value(baseline: Sequence[Blocks], system: Sequence[Blocks]) -> float:
     """Two-sided, for the difference of mean BLEU. It resamples the blocks and each side's seeds."""
     random = np.random.default_rng(0)

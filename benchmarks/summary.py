@@ -7,7 +7,7 @@ from statistics import mean, stdev
 
 import systems
 from runs import NOISE, Row, load
-from significance import p_value
+from significance import length_ratio, p_value, precision
 from standings import Standings
 
 from fairseq_advaug.evaluation.figures import Chart, Line, draw
@@ -83,6 +83,22 @@ class Summary:
         rows = [[f"`{name}`", *self._scores(name, sets)] for name in self.main_systems]
         return _markdown(["Word noise", *sets.values()], rows)
 
+    def causes(self) -> str:
+        def row(seeds: list[Row]) -> list[str]:
+            counts = [run["test"][CLEAN]["blocks"] for run in seeds]
+            return [
+                f"{mean(map(length_ratio, counts)):.1%}",
+                f"{mean(map(precision, counts)):.1f}",
+                *(
+                    f"{mean(_bleus(seeds, each)) / mean(_bleus(seeds, CLEAN)):.1%}"
+                    for each in noisy
+                ),
+            ]
+
+        noisy = {name: f"Kept under {label}" for name, label in _SETS.items() if name != CLEAN}
+        header = ["System", "Length", "BLEU without brevity penalty", *noisy.values()]
+        return _markdown(header, [[f"`{name}`", *row(seeds)] for name, seeds in self.seeds.items()])
+
     def significance(self) -> str:
         def cell(seeds: list[Row], test_set: str) -> str:
             sides = ([run["test"][test_set]["blocks"] for run in s] for s in (self.baseline, seeds))
@@ -117,12 +133,10 @@ class Summary:
         return _markdown(header, rows)
 
     def with_tables(self, page: str) -> str:
-        """Fills what stands between `<!-- table NAME -->` and `<!-- end -->`."""
-        makers = (self.headline, self.ablations, self.noise, self.significance, self.tuning)
-        tables = {each.__name__: each for each in makers}
+        """Fills what stands between `<!-- table NAME -->` and `<!-- end -->`, by method NAME."""
         return re.sub(
             r"(<!-- table (\w+) -->\n).*?(<!-- end -->)",
-            lambda match: f"{match[1]}\n{tables[match[2]]()}\n{match[3]}",
+            lambda match: f"{match[1]}\n{getattr(self, match[2])()}\n{match[3]}",
             page,
             flags=re.DOTALL,
         )

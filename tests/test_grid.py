@@ -34,6 +34,16 @@ def test_blocks_add_up_to_the_bleu_of_the_corpus():
     assert significance.bleu(np.array(blocks(1, 0.2))) == pytest.approx(expected)
 
 
+def test_short_translations_lose_length_but_not_precision():
+    _, references = sentences(1, 0)
+    short = [" ".join(reference.split()[:4]) for reference in references]
+    counts = significance.block_counts(short, references)
+    words = sum(len(reference.split()) for reference in references)
+    assert significance.length_ratio(counts) == pytest.approx(4 * 210 / words)
+    assert significance.precision(counts) == pytest.approx(100)
+    assert significance.bleu(np.array(counts)) < 50
+
+
 def test_a_gain_is_significant_unless_the_seeds_disagree():
     baseline = [blocks(1, 0.3), blocks(2, 0.3)]
     assert significance.p_value(baseline, baseline) > 0.5
