@@ -23,13 +23,25 @@ class Standings:
         found = (runs.load(self.results, setting, 1) for setting in _settings(system))
         return [run for run in found if run]
 
+    def chosen(self, system: str) -> str:
+        """The setting that is best on validation."""
+        return max(self.tried(system), key=lambda run: run["valid_bleu"])["setting"]
+
     def seeds(self, system: str) -> list[Row]:
-        """The runs of the setting that is best on validation."""
-        if not (tried := self.tried(system)):
+        """The runs that the system is scored by."""
+        if not self.tried(system):
             return []
-        setting = max(tried, key=lambda run: run["valid_bleu"])["setting"]
-        found = (runs.load(self.results, setting, seed) for seed in _seeds_wanted(system))
+        found = (runs.load(self.results, *job) for job in self._scored_jobs(system))
         return [run for run in found if run]
+
+    def _scored_jobs(self, system: str) -> Iterator[tuple[str, int]]:
+        setting = self.chosen(system)
+        for seed in range(1, systems.SEEDS.get(system, 1) + 1):
+            run = runs.load(self.results, setting, seed)
+            if run and len(run["valid_nll"][-1]) in systems.STOPPED_BY_WARM_UP:
+                yield f"{setting} {systems.MORE_PATIENCE}", seed
+            else:
+                yield setting, seed
 
     def missing(self, names: list[str]) -> list[tuple[str, int]]:
         """Settings and seeds. Further seeds wait until all of a system's settings are tried."""
@@ -39,7 +51,7 @@ class Standings:
             if len(self.tried(system)) < len(settings):
                 jobs += [(setting, 1) for setting in settings]
             else:
-                jobs += [(self.seeds(system)[0]["setting"], seed) for seed in _seeds_wanted(system)]
+                jobs += self._scored_jobs(system)
         # Seed by seed, so that a grid cut short has treated its systems alike.
         jobs.sort(key=lambda job: job[1])
         return [job for job in jobs if not runs.load(self.results, *job)]
@@ -77,10 +89,6 @@ class Standings:
 
 def _settings(system: str) -> list[str]:
     return list(systems.SETTINGS[system].values())
-
-
-def _seeds_wanted(system: str) -> range:
-    return range(1, systems.SEEDS.get(system, 1) + 1)
 
 
 def _write_csv(path: Path, rows: list[Row]) -> None:

@@ -113,11 +113,11 @@ class Summary:
 
     def tuning(self) -> str:
         rows = []
-        for name, seeds in self.seeds.items():
+        for name in self.seeds:
             labels = {setting: label for label, setting in systems.SETTINGS[name].items()}
             for run in self.standings.tried(name):
                 losses = run["valid_nll"][-1]
-                bold = "**" if run["setting"] == seeds[0]["setting"] else ""
+                bold = "**" if run["setting"] == self.standings.chosen(name) else ""
                 rows.append(
                     [
                         f"`{name}`",

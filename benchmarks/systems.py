@@ -13,6 +13,10 @@ RECIPE = (
 )
 PLUGIN_FLAGS = "--task augmented_translation --criterion advaug --advaug-terms clean"
 STOCK = "--criterion label_smoothed_cross_entropy --dropout 0.3 --max-epoch 3"
+# The loss rises during the warm-up, which ends in epoch 7. A run that stops after so few epochs
+# had its best loss before then, and has not converged: it is run again with more patience.
+STOPPED_BY_WARM_UP = range(11, 17)
+MORE_PATIENCE = "--patience 20"
 AVERAGED_EPOCHS = 10
 # Times are given over what stock fairseq needs for this many epochs, by which it has converged.
 STOCK_EPOCHS = 70
@@ -49,7 +53,7 @@ SETTINGS = {
         "dropout 0.2, low rate, 20 epochs": f"{_BOTH} --dropout 0.2 --augment sca {_LMS}",
         "dropout 0.2, high rate": f"{_HOT} --dropout 0.2 --augment sca {_LMS}",
         "dropout 0.2, high rate, patience 20": (
-            f"{_HOT} --dropout 0.2 --augment sca {_LMS} --patience 20"
+            f"{_HOT} --dropout 0.2 --augment sca {_LMS} {MORE_PATIENCE}"
         ),
     },
     "simcut": {

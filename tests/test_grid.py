@@ -91,6 +91,23 @@ def test_every_system_gets_a_second_seed_before_any_gets_a_third(tmp_path, monke
     assert Standings(tmp_path).missing(["baseline", "sca"]) == [("30", 2), ("31", 2), ("30", 3)]
 
 
+def test_a_seed_that_the_warm_up_stopped_is_run_again_and_not_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30"}})
+    standings = Standings(tmp_path)
+
+    def store(setting, seed, epochs):
+        run = MadeUpWorkshop().run("30", seed)
+        runs.save({**run, "setting": setting, "valid_nll": [[3.0] * 30, [3.0] * epochs]}, tmp_path)
+
+    for seed, epochs in ((1, 43), (2, 17), (3, 12)):
+        store("30", seed, epochs)
+    assert [run["seed"] for run in standings.seeds("baseline")] == [1, 2]
+    assert standings.missing(["baseline"]) == [("30 --patience 20", 3)]
+    store("30 --patience 20", 3, 50)
+    assert [len(run["valid_nll"][-1]) for run in standings.seeds("baseline")] == [43, 17, 50]
+    assert standings.missing(["baseline"]) == []
+
+
 def test_a_failed_run_does_not_stop_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "no number", "b": "32"}})
     assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 1) == 1
