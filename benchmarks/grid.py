@@ -6,6 +6,7 @@ Runs that the results have already are skipped, and an interrupted one resumes.
 
 import argparse
 import multiprocessing
+import os
 import subprocess
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from pathlib import Path
@@ -40,6 +41,13 @@ def train(shop: runs.Workshop, standings: Standings, names: list[str], jobs: int
     return len(failed)
 
 
+def share_threads(jobs: int) -> None:
+    threads = max(1, torch.get_num_threads() // jobs)
+    torch.set_num_threads(threads)
+    # LMs train in a new interpreter, which inherits only the environment.
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(threads)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -50,7 +58,7 @@ def main() -> None:
     add("--jobs", type=int, default=1, help="runs at once, which share the CPU's threads")
     add("--commit", help="default: git's")
     args = parser.parse_args()
-    torch.set_num_threads(max(1, torch.get_num_threads() // args.jobs))
+    share_threads(args.jobs)
     git = ["git", "-C", str(PLUGIN), "rev-parse", "--short", "HEAD"]
     commit = args.commit or subprocess.check_output(git, text=True).strip()
     machine = in_fresh_process(runs.Machine.find, args.jobs)

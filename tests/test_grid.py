@@ -3,6 +3,8 @@
 import csv
 import random
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import grid
@@ -12,6 +14,7 @@ import runs
 import significance
 import summary
 import systems
+from forked import in_fresh_process
 from sacrebleu import BLEU
 from standings import Standings
 
@@ -112,6 +115,17 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "no number", "b": "32"}})
     assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 1) == 1
     assert Standings(tmp_path).missing(["baseline"]) == [("no number", 1)]
+
+
+def threads_of_a_new_interpreter(jobs):
+    grid.share_threads(jobs)
+    code = "import torch; print(torch.get_num_threads())"
+    return int(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def test_the_commands_of_a_run_keep_to_its_share_of_the_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert in_fresh_process(threads_of_a_new_interpreter, 1000) == 1
 
 
 def test_the_published_tables_are_those_of_the_stored_runs(tmp_path):
