@@ -25,6 +25,7 @@ from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.lm_data import LanguageData
 from fairseq_advaug.corpus.lm_training import fairseq_arguments
 from fairseq_advaug.model.execution import has_bf16
+from fairseq_advaug.ops.attention import without_cudnn
 
 HEADLINE = ["advaug", "advaug-clean", "clean", "sca"]
 QUICK = [("tiny", 4000), ("iwslt", 10_000), ("base", 32_000)]
@@ -57,7 +58,8 @@ def measure(arguments: list[str], warm_up: int, cuda: bool) -> Cost:
     Trainer.train_step = timed_step
     torch.cuda.reset_peak_memory_stats = lambda *_: None  # fairseq resets them in each update.
     at_start = peak_resident()
-    fairseq_train(arguments)
+    with without_cudnn():  # Stock gets the attention kernels that the plugin chooses for itself.
+        fairseq_train(arguments)
     seconds, tokens, memory = zip(*steps[warm_up:], strict=True)
     return Cost(sum(seconds) / sum(tokens), max(memory) if cuda else peak_resident() - at_start)
 

@@ -18,6 +18,7 @@ import torch
 import fairseq_advaug
 from fairseq_advaug.cli import main
 from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.ops import devices
 from fairseq_advaug.ops.draws import Draws
 
 # isort: split
@@ -196,6 +197,11 @@ class Trainee:
         if self.criterion.proposals is not None:
             self.criterion.proposals(step)
         return step
+
+
+def as_on_a_gpu():
+    """While this holds, a CPU takes every branch that is meant for a GPU."""
+    return mock.patch.object(devices, "on_host", lambda values: False)
 
 
 def flat(gradients):

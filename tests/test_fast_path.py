@@ -10,7 +10,6 @@ from harness import ADVAUG, NO_DROPOUT, Trainee, assert_close, assert_same_learn
 from methods import every_method, without_dropout
 
 from fairseq_advaug import settings
-from fairseq_advaug.model import translator
 from fairseq_advaug.ops import attention, chunks
 from fairseq_advaug.ops import fused_loss as fused
 from fairseq_advaug.ops.loss import plain_loss
@@ -152,14 +151,6 @@ def test_an_adaptive_softmax_gives_fairseqs_own_probabilities(data):
     hidden, step = torch.randn(2, 3, 32), trainee.step(trainee.batch())
     expected = trainee.model.decoder.adaptive_softmax.get_log_prob(hidden, None)
     assert_close(step.translator.head.logits(hidden), expected)
-
-
-@pytest.mark.parametrize("flags", [[], ["--advaug-attack=mixed"], ["--advaug-terms=clean,rdrop"]])
-def test_views_stacked_as_on_a_gpu_learn_the_same(data, flags, monkeypatch):
-    trainee = Trainee(data, *ADVAUG, *NO_DROPOUT, *flags)
-    apart = trainee.learn(trainee.batch())
-    monkeypatch.setattr(translator.Translator, "stacks_views", True)
-    assert_same_learning(trainee.learn(trainee.batch()), apart)
 
 
 @pytest.mark.parametrize("path", ["fast", "plain"])

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 
 from torch import Tensor
 
@@ -30,3 +32,14 @@ class Inputs:
 class Pass:
     hidden: Tensor  # [B, T, D], before the output layer
     attention: Attention
+
+    def split(self, sizes: list[int]) -> list["Pass"]:
+        """The passes of the batches that were stacked into this one."""
+        return [
+            Pass(hidden, partial(self._attention_of, slice(end - len(hidden), end)))
+            for hidden, end in zip(self.hidden.split(sizes), accumulate(sizes), strict=True)
+        ]
+
+    def _attention_of(self, sentences: Tensor | slice) -> Tensor | None:
+        attention = self.attention()
+        return None if attention is None else attention[sentences]

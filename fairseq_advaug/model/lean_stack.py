@@ -13,7 +13,7 @@ from torch.nn import functional
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
 from fairseq_advaug.model.stock_stack import stand_in_tokens
-from fairseq_advaug.ops import attention
+from fairseq_advaug.ops import attention, devices
 from fairseq_advaug.ops.dropout import Dropout
 from fairseq_advaug.ops.layout import Layout
 from fairseq_advaug.ops.products import linear
@@ -42,7 +42,8 @@ def _norm(execution: Execution, norm: FairseqModule | None) -> RowMap:
     if norm is None:
         return lambda rows: rows
     weight, bias = norm.weight, norm.bias
-    if execution.bf16 and not weight.is_cpu:  # A CPU takes fp32 parameters with bf16 rows.
+    # A CPU takes fp32 parameters with bf16 rows.
+    if execution.bf16 and not devices.on_host(weight):
         weight, bias = weight.bfloat16(), bias.bfloat16()
     return lambda rows: functional.layer_norm(rows, weight.shape, weight, bias, norm.eps)
 

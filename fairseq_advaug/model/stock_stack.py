@@ -7,6 +7,7 @@ from torch import Tensor
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
+from fairseq_advaug.ops.attention import without_cudnn
 from fairseq_advaug.untyped import FairseqModule
 
 
@@ -26,7 +27,7 @@ class _StockStack:
         try:
             for part in switched_off:
                 part.training = False
-            with self.execution.autocast(side.mask.device):
+            with self.execution.autocast(side.mask.device), without_cudnn():
                 yield stand_in_tokens(side.mask, self.module.padding_idx)
         finally:
             for part in switched_off:

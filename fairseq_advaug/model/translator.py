@@ -9,6 +9,7 @@ from torch import Tensor
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs, Pass, Side
 from fairseq_advaug.model.paths import decoder_for, encoder_for, head_for
+from fairseq_advaug.ops import devices
 from fairseq_advaug.untyped import FairseqModule
 
 
@@ -32,7 +33,7 @@ class Translator:
     @property
     def stacks_views(self) -> bool:
         """A GPU pays for each launch; a CPU only loses its cache to a larger batch."""
-        return self.execution.fast and not self.target_table.weight.is_cpu
+        return self.execution.fast and not devices.on_host(self.target_table.weight)
 
     def source(self, tokens: Tensor, embeddings: Tensor | None = None) -> Side:
         """Tokens [B, S] padded on the right, with their own embeddings unless others are given."""
@@ -76,5 +77,5 @@ class Translator:
         memory = torch.cat(memories) if len(memories) > 1 else memories[0]
         source_mask = torch.cat([inputs.source.mask for inputs in group])
         stacked = self.decoder(_stacked([i.target for i in group]), memory, source_mask, True)
-        for inputs, hidden in zip(group, stacked.hidden.chunk(len(group)), strict=True):
-            self._passes[inputs] = Pass(hidden, lambda: None)
+        sizes = [len(inputs.target.mask) for inputs in group]
+        self._passes.update(zip(group, stacked.split(sizes), strict=True))

@@ -1,16 +1,34 @@
 """Scaled dot-product attention on [B, H, L, D / H], by whichever kernel is faster."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairseq_advaug.ops import devices
+
 # On a CPU, torch's fused kernel takes twice as long on sentences, and ten times in bf16.
 # Beyond this many keys its memory, which does not grow with the square, matters more.
 _MOST_KEYS_FOR_PRODUCTS = 128
 _VECTOR = 16  # A CPU's softmax is slow on rows shorter than one vector.
+
+
+@contextlib.contextmanager
+def without_cudnn() -> Iterator[None]:
+    """Leave torch its other attention kernels, which take any shape as it comes.
+
+    From torch 2.11 on, Hopper and Blackwell GPUs prefer cuDNN's (`check_prefer_cudnn_attention` in
+    sdp_utils.cpp). That builds a plan for each new shape, and batches of sentences have hundreds.
+    """
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
 
 
 def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
@@ -26,7 +44,7 @@ def attention_weights(query: Tensor, key: Tensor, bias: Tensor | None) -> Tensor
         bias = query.new_full((keys, keys), -math.inf).triu_(1)
     # In fp32, whose softmax is also the faster one on a CPU.
     scores = bias.float().add(query @ key.transpose(2, 3), alpha=query.size(-1) ** -0.5)
-    if scores.is_cpu and keys < _VECTOR:
+    if devices.on_host(scores) and keys < _VECTOR:
         return functional.pad(scores, (0, _VECTOR - keys), value=-math.inf).softmax(-1)[..., :keys]
     return scores.softmax(-1)
 
@@ -39,6 +57,8 @@ def attend(
     rate: float,
     dropout: Callable[[Tensor, float], Tensor],
 ) -> Tensor:
-    if query.is_cpu and (key.size(2) <= _MOST_KEYS_FOR_PRODUCTS or key.dtype == torch.bfloat16):
+    suits_products = key.size(2) <= _MOST_KEYS_FOR_PRODUCTS or key.dtype == torch.bfloat16
+    if devices.on_host(query) and suits_products:
         return dropout(attention_weights(query, key, bias).to(value.dtype), rate) @ value
-    return functional.scaled_dot_product_attention(query, key, value, bias, rate, bias is None)
+    with without_cudnn():
+        return functional.scaled_dot_product_attention(query, key, value, bias, rate, bias is None)

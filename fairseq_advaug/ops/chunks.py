@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
+from fairseq_advaug.ops import devices
+
 # A CPU's chunk should stay in its cache. From 32 MiB on, malloc also maps each tensor afresh,
 # and the page faults cost more than the product.
 CPU_ROWS = 256
@@ -22,5 +24,5 @@ def in_chunks(*rows: Tensor, words: int, fast: bool) -> Iterator[tuple[Tensor, .
     """Matching parts of tensors [R, ...]. The plain path takes them whole."""
     if not fast:
         return iter([rows])
-    size = cpu_rows(words) if rows[0].is_cpu else max(GPU_ELEMENTS // words, 1)
+    size = cpu_rows(words) if devices.on_host(rows[0]) else max(GPU_ELEMENTS // words, 1)
     return zip(*(each.split(size) for each in rows), strict=True)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairseq_advaug.ops import devices
 from fairseq_advaug.ops.draws import seeded_generator
 
 _LEVELS = 2**16
@@ -22,7 +23,7 @@ class Dropout:
     def __call__(self, values: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
         """dropout(values), plus the residual if there is one."""
         dropped_levels = round(rate * _LEVELS)
-        if values.is_cpu and 0 < dropped_levels < _LEVELS:
+        if devices.on_host(values) and 0 < dropped_levels < _LEVELS:
             count = values.numel()
             levels = torch.from_numpy(self._bits.random_raw(-(-count // 4)).view(np.int16)[:count])
             keep = torch.ge(levels, dropped_levels - _LEVELS // 2, out=values.new_empty(count))

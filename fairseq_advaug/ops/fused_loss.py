@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.ops.chunks import GPU_ELEMENTS, ROW_MULTIPLE, cpu_rows
+from fairseq_advaug.ops import chunks, devices
+from fairseq_advaug.ops.chunks import ROW_MULTIPLE, cpu_rows
 from fairseq_advaug.ops.loss import TINY, smoothing_masses
 from fairseq_advaug.ops.products import IS_AMD, add_weight_gradient, product
 from fairseq_advaug.ops.targets import Labels, Score, Selection, Target, Teacher, total_weight
@@ -40,8 +41,8 @@ class _WithGradients(torch.autograd.Function):
 def _chunks(weight: Tensor, words: int, whole_sentences: bool) -> Iterator[Rows]:
     """Flat positions. On a CPU: only real ones, filled up with a spare."""
     sentences, length = weight.shape
-    if not weight.is_cpu:
-        parts = -(-sentences * length * words // GPU_ELEMENTS)
+    if not devices.on_host(weight):
+        parts = -(-sentences * length * words // chunks.GPU_ELEMENTS)
         step = -(-sentences // parts) * length
         for start in range(0, sentences * length, step):
             yield slice(start, min(start + step, sentences * length))
@@ -60,7 +61,7 @@ def _chunks(weight: Tensor, words: int, whole_sentences: bool) -> Iterator[Rows]
 
 
 def _exp(values: Tensor, out: Tensor | None = None) -> Tensor:
-    if values.is_cpu and IS_AMD:  # MKL's exp takes three times as long on AMD processors.
+    if devices.on_host(values) and IS_AMD:  # MKL's exp takes three times as long on AMD processors.
         return torch.mul(values, math.log2(math.e), out=out).exp2_()
     return torch.exp(values, out=out)
 
@@ -68,7 +69,7 @@ def _exp(values: Tensor, out: Tensor | None = None) -> Tensor:
 def _flat(values: Tensor) -> Tensor:
     """[B, T, ...] as rows. On a CPU a spare row of zeros follows."""
     rows = values.detach().flatten(0, 1)
-    return torch.cat([rows, torch.zeros_like(rows[:1])]) if rows.is_cpu else rows
+    return torch.cat([rows, torch.zeros_like(rows[:1])]) if devices.on_host(rows) else rows
 
 
 class _Sweep:
@@ -104,7 +105,7 @@ class _Sweep:
     def predict(self, which: int, rows: Rows, normalise: Callable[..., Tensor]) -> Tensor:
         """fp32 [R, V], by softmax or log_softmax. A CPU writes over the logits, in its cache."""
         logits = product(self.states[which][rows], self.output)
-        if logits.is_cpu and logits.dtype == torch.float32:
+        if devices.on_host(logits) and logits.dtype == torch.float32:
             return normalise(logits, -1, out=logits)
         return normalise(logits, -1, dtype=torch.float32)
 

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_advaug.ops import devices
+
 _ROW_MULTIPLE = 64
 
 
@@ -43,7 +45,7 @@ class Layout:
 
     def __init__(self, mask: Tensor) -> None:
         self.shape = mask.shape
-        self.packs = mask.is_cpu
+        self.packs = devices.on_host(mask)
         if self.packs:
             real = mask.flatten().nonzero()[:, 0]
             count = len(real)

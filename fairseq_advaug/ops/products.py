@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairseq_advaug.ops import devices
+
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
@@ -36,7 +38,7 @@ def without_weight_gradients() -> Iterator[None]:
 
 def _uses_onednn(rows: Tensor) -> bool:
     wanted = _HAS_ONEDNN and _ONEDNN_IS_FASTER
-    return wanted and rows.is_cpu and rows.dtype == torch.float32 and rows.numel() > 0
+    return wanted and devices.on_host(rows) and rows.dtype == torch.float32 and rows.numel() > 0
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -93,6 +95,6 @@ def linear_any_rows(rows: Tensor, weight: Tensor) -> Tensor:
     """`linear` for [..., I], with a row count that the caller has not rounded."""
     flat = rows.flatten(0, -2).to(weight.dtype)
     count = flat.size(0)
-    if flat.is_cpu and count % 32:
+    if devices.on_host(flat) and count % 32:
         flat = functional.pad(flat, (0, 0, 0, -count % 32))
     return linear(flat, weight)[:count].view(*rows.shape[:-1], weight.size(0))

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from fairseq_advaug.ops import devices
+
 _TINY = 1e-20
 
 
@@ -44,7 +46,7 @@ def best_words(scores: Tensor, count: int) -> Tensor:
     members = max(size for size in (1, 2, 4, 8, 16, 32) if words % size == 0)
     members = min(members, 2 ** round(math.log2(max(words / count, 1)) / 2))
     groups = words // members
-    if scores.device.type != "cpu" or members == 1 or groups < count:
+    if not devices.on_host(scores) or members == 1 or groups < count:
         return scores.topk(count, sorted=False).indices
     best_groups = scores.unflatten(-1, (members, groups)).amax(-2).topk(count, sorted=False).indices
     shortlist = (best_groups[..., None] + torch.arange(0, words, groups)).flatten(-2)

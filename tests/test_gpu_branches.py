@@ -1,0 +1,109 @@
+"""A CPU takes every branch that is meant for a GPU, and learns what the plain path learns."""
+
+import itertools
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+from harness import (
+    ADVAUG,
+    NO_DROPOUT,
+    PLUGIN,
+    Trainee,
+    as_on_a_gpu,
+    assert_close,
+    assert_same_learning,
+    augment,
+    terms,
+)
+from methods import every_method, without_dropout
+from torch.nn import functional
+
+from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.model.inputs import Inputs
+from fairseq_advaug.ops import chunks
+from fairseq_advaug.terms.base import parse_terms
+
+TERMS = ["aut", "adv", "mixup", "advgen", "miyato", "simcut", "rdrop", "agree"]
+# After the default probe, an untrained model moves so little that rounding sets the direction.
+TERMS.append("sato:virtual=true:xi=3")
+
+
+@pytest.fixture(autouse=True)
+def several_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "GPU_ELEMENTS", 2**14)
+
+
+def assert_learns_as_the_plain_path(trainee):
+    results, batch = [], trainee.batch(range(6))
+    for fast in (True, False):
+        trainee.criterion.execution = trainee.task.execution = Execution(fast)
+        with as_on_a_gpu():
+            results.append(trainee.learn(batch))
+    assert_same_learning(*results)
+    assert_close(results[0][1], results[1][1], atol=2e-3)
+
+
+def test_only_one_function_tells_a_cpu_from_a_gpu():
+    """Otherwise these tests would miss a branch."""
+    asking = {
+        path.name
+        for folder in ("augment", "model", "ops", "terms")
+        for path in (PLUGIN / folder).glob("*.py")
+        if re.search(r"\.is_cpu|\.is_cuda|device\.type [!=]=|import on_host", path.read_text())
+    }
+    # The last two use what only CUDA has: its generator, pinned memory and fairseq's --amp.
+    assert asking == {"devices.py", "draws.py", "execution.py"}
+
+
+@every_method
+def test_every_method(data, lms, method):
+    assert_learns_as_the_plain_path(Trainee(data, *without_dropout(method(lms))))
+
+
+@pytest.fixture(scope="module")
+def reusable(data):
+    """Building a trainee takes longer than its step, so all pairs of terms share one."""
+    return Trainee(data, *terms("clean,adv,agree"), *augment("blank"), *NO_DROPOUT)
+
+
+@pytest.mark.parametrize("pair", list(itertools.permutations(TERMS, 2)), ids=",".join)
+def test_pairs_of_terms_in_both_orders(reusable, pair):
+    criterion = reusable.criterion
+    attacks = any(name.startswith("adv") for name in pair)
+    for index, guide in enumerate(["clean", "mixed", "exact"] if attacks else ["exact"]):
+        names = list(pair)
+        names.insert(index, "clean")
+        criterion.terms, criterion.cfg.advaug_attack = parse_terms(",".join(names)), guide
+        assert_learns_as_the_plain_path(reusable)
+
+
+@pytest.mark.parametrize("encoded", [False, True])
+def test_a_stacked_pass_gives_each_view_its_own_attention(data, encoded):
+    trainee = Trainee(data, *ADVAUG, *NO_DROPOUT)
+    with as_on_a_gpu():
+        step = trainee.step(trainee.batch())
+        translator, (source, target) = step.translator, (step.original.source, step.original.target)
+        source = replace(source, embeddings=-source.embeddings)
+        other = Inputs(source, target, translator.encoder(source, True) if encoded else None)
+        translator.run_together([step.original, other])
+        for inputs in (step.original, other):
+            expected = translator.run_without_dropout(inputs).attention()
+            assert_close(translator.run(inputs).attention(), expected)
+
+
+@pytest.mark.parametrize("path", ["fast", "plain"])
+def test_our_attention_avoids_cudnn_and_leaves_the_setting_as_it_was(data, path, monkeypatch):
+    stock, allowed = functional.scaled_dot_product_attention, []
+
+    def attend(*arguments, **keywords):
+        allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+        return stock(*arguments, **keywords)
+
+    monkeypatch.setattr(functional, "scaled_dot_product_attention", attend)
+    trainee = Trainee(data, *ADVAUG, "--advaug-path", path)
+    with as_on_a_gpu():
+        trainee.learn(trainee.batch())
+    assert allowed and not any(allowed)
+    assert torch.backends.cuda.cudnn_sdp_enabled()
