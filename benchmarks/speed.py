@@ -99,7 +99,12 @@ def compare(args: argparse.Namespace, size: str, corpus: BinaryFolder, scratch: 
                 flags.append("--cpu")
             elif "--advaug-bf16" not in flags:
                 flags += ["--fp16", "--fp16-init-scale", "4"]
-            costs[name].append(in_fresh_process(measure, shared + flags, args.warm_up, cuda))
+            cost = in_fresh_process(measure, shared + flags, args.warm_up, cuda)
+            costs[name].append(cost)
+            rate, memory = 1 / cost.seconds_per_token, cost.peak_bytes / 2**20
+            print(
+                f"{size}, {name}: {rate:,.0f} tokens a second, {memory:,.0f} MiB", file=sys.stderr
+            )
 
     stock, usual = costs.pop("stock"), "fp16" if cuda else "fp32"
     speed = statistics.median(1 / cost.seconds_per_token for cost in stock)

@@ -5,7 +5,7 @@ import pytest
 import quick_hydra
 import torch
 from filelock import FileLock
-from harness import ADVAUG, fairseq, train
+from harness import ADVAUG, REHEARSES_CUDA, fairseq, train
 
 from fairseq_advaug.cli import main
 from fairseq_advaug.corpus.synthetic import write_corpus
@@ -14,7 +14,7 @@ quick_hydra.install()
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+    if item.get_closest_marker("cuda") and not (torch.cuda.is_available() or REHEARSES_CUDA):
         pytest.skip("needs a CUDA device")
 
 

@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import logging
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 PLUGIN = Path(fairseq_advaug.__file__).parent
 ROOT = Path(__file__).parents[1]
+REHEARSES_CUDA = os.environ.get("ADVAUG_REHEARSE_CUDA") == "1"  # tests/gpu.sh tests --cpu
 SMALL_SHAPE = [
     f"--{side}-{setting}"
     for side in ("encoder", "decoder")

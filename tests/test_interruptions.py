@@ -1,27 +1,25 @@
 """Kills, several ranks, and updates that fail."""
 
 import math
-import multiprocessing
 import os
 import signal
 from unittest import mock
 
 import pytest
 import torch
-from fairseq.distributed import LegacyDistributedDataParallel, ModuleProxyWrapper
 from fairseq.optim.fairseq_optimizer import FairseqOptimizer
 from fairseq.trainer import Trainer
 from harness import (
     ADVAUG,
     NO_DROPOUT,
     STOCK,
-    Trainee,
     assert_close,
     augment,
     load,
     terms,
     train,
 )
+from ranks import as_rank, assert_ranks_learn_as_one, on_ranks
 
 from fairseq_advaug.model.lean_stack import LeanDecoder
 from fairseq_advaug.ops import draws
@@ -31,24 +29,6 @@ METHODS = {
     "sca": lambda lms: [*STOCK, *augment("sca", lms)],
     "both": lambda lms: [*ADVAUG, *augment("sca", lms)],
 }
-# A server that has imported everything and computed nothing forks each rank at once.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["fairseq_cli.train", "fairseq_advaug.cli", "torch._dynamo", "pytest"]
-)
-
-
-def on_ranks(count, function, *arguments):
-    ranks = [PROCESSES.Process(target=function, args=(r, count, *arguments)) for r in range(count)]
-    try:
-        for rank in ranks:
-            rank.start()
-        for rank in ranks:
-            rank.join(120)
-        return [rank.exitcode for rank in ranks]
-    finally:
-        for rank in ranks:
-            rank.kill()
 
 
 def train_rank(rank, count, data, folder, flags, killed_at):
@@ -100,50 +80,13 @@ def test_a_killed_run_resumes_bit_for_bit(data, lms, tmp_path, method, ranks):
     assert_close(*moments, rtol=0, atol=0)
 
 
-def learn_on_rank(rank, count, data, folder, flags, backend):
-    torch.set_num_threads(1)
-    torch.distributed.init_process_group(
-        "gloo", f"file://{folder}/store", world_size=count, rank=rank
-    )
-    trainee = Trainee(data, *flags)
-    modules = [m for m in (trainee.model, trainee.criterion) if list(m.parameters())]
-    if backend == "legacy_ddp":
-        wrapped = [LegacyDistributedDataParallel(module, None) for module in modules]
-    else:
-        wrapped = [torch.nn.parallel.DistributedDataParallel(module) for module in modules]
-    model, *criterion = map(ModuleProxyWrapper, wrapped)
-    parameters, batch = trainee.parameters(), trainee.batch(range(8 * rank, 8 * rank + 8))
-    for _ in range(2):  # torch reports an unfinished reduction only in the next step.
-        for parameter in parameters.values():
-            parameter.grad = None
-        torch.manual_seed(1)
-        optimizer = mock.Mock(backward=torch.Tensor.backward)
-        trainee.task.train_step(batch, model, (criterion or [trainee.criterion])[0], optimizer, 0)
-        for module in wrapped if backend == "legacy_ddp" else ():
-            module.all_reduce_grads()
-    torch.save({name: p.grad * count for name, p in parameters.items()}, folder / f"rank{rank}")
-
-
 @pytest.mark.parametrize("backend", ["legacy_ddp", "pytorch_ddp"])
 @pytest.mark.parametrize("method", [*METHODS, "simcut"])
 def test_two_ranks_have_the_gradient_of_one_over_the_same_batches(
     data, lms, tmp_path, method, backend
 ):
     flags = METHODS[method](lms) if method in METHODS else terms("clean,simcut")
-    assert on_ranks(2, learn_on_rank, data, tmp_path, flags, backend) == [0, 0]
-    trainee, parts = Trainee(data, *flags), []
-    for rank in range(2):
-        batch = trainee.batch(range(8 * rank, 8 * rank + 8))
-        with as_rank(rank):
-            parts.append({k: v * batch["ntokens"] for k, v in trainee.learn(batch)[2].items()})
-    expected = {name: parts[0][name] + parts[1][name] for name in parts[0]}
-    for rank in range(2):
-        assert_close(load(tmp_path / f"rank{rank}"), expected, atol=1e-3)
-
-
-def as_rank(rank):
-    distributed = mock.Mock(is_initialized=lambda: True, get_rank=lambda: rank)
-    return mock.patch.object(draws.torch, "distributed", distributed)
+    assert_ranks_learn_as_one(2, data, tmp_path, flags, backend)
 
 
 def test_ranks_draw_differently_from_the_same_seed():

@@ -1,0 +1,138 @@
+#!/usr/bin/env bash
+# Check the plugin on a GPU node that has no network. See docs/gpu.md.
+#
+# Usage: tests/gpu.sh pack [--corpus FOLDER]             where there is a network
+#        tests/gpu.sh tests|speed|train --out FOLDER [--cpu]    on the node
+#   pack   gathers wheels and Multi30k into gpu-kit/; --corpus names a copy of Multi30k
+#   tests  runs the CUDA tests
+#   speed  measures time and memory against stock --fp16
+#   train  trains a baseline, AdvAug and SCA side by side, and scores them
+#   --cpu  rehearses the job at a small size
+# PYTHON names the interpreter (default: python3), and ADVAUG_KIT another place for the kit.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+kit=${ADVAUG_KIT:-$root/gpu-kit} python=${PYTHON:-python3}
+MOST_MEGABYTES=50
+MOST_SECONDS=450 # On a GPU. With the install, a job then ends within 8 minutes.
+
+fail() {
+    echo "gpu.sh: $*" >&2
+    exit 1
+}
+
+pack() {
+    local wheels=$scratch/kit/wheels platforms=(--platform manylinux2014_x86_64) minor name
+    for minor in {17..28}; do platforms+=(--platform "manylinux_2_${minor}_x86_64"); done
+    if [[ -z $corpus ]]; then
+        corpus=$scratch/download
+        "$python" "$root/examples/lib/download.py" "$root/examples/lib/downloads/multi30k.txt" "$corpus"
+    fi
+    "$python" "$root/examples/lib/unpack.py" "$corpus" "$scratch/kit/corpus" \
+        {train,val,test_2016_flickr}.{de,en}
+    for name in {train,val,test_2016_flickr}.{de,en}; do
+        [[ -f $scratch/kit/corpus/$name ]] || fail "--corpus $corpus has no $name; name a copy of Multi30k"
+    done
+
+    local pip=(--quiet --disable-pip-version-check --no-deps --find-links "$scratch/built")
+    mkdir "$scratch/built"
+    # This one is published without a wheel.
+    "$python" -m pip wheel "${pip[@]}" --wheel-dir "$scratch/built" "$(grep ^antlr4 "$root/tests/gpu/wheels.txt")"
+    "$python" -m pip download "${pip[@]}" --only-binary :all: --python-version 3.12 \
+        --implementation cp "${platforms[@]}" --dest "$wheels" -c "$root/constraints.txt" \
+        -r "$root/tests/gpu/wheels.txt"
+
+    local megabytes=$(($(cat "$scratch"/kit/*/* | wc -c) / 1000000 + 1))
+    ((megabytes < MOST_MEGABYTES)) ||
+        fail "the kit has $megabytes MB, not under $MOST_MEGABYTES; shorten tests/gpu/wheels.txt"
+    mkdir -p "$kit"
+    rm -rf "$kit/packed" "$kit/wheels" "$kit/corpus"
+    mv "$scratch"/kit/* "$kit"
+    cksum <"$root/tests/gpu/wheels.txt" >"$kit/packed"
+    echo "$kit holds $megabytes MB; carry it to the node with this clone"
+}
+
+# in_time COMMAND...: a job that runs over is stopped, and keeps what it has written.
+in_time() {
+    local status=0
+    timeout --kill-after 10 "$((cpu ? 0 : MOST_SECONDS))" "$@" || status=$?
+    ((status != 124)) || echo "gpu.sh: stopped after $MOST_SECONDS seconds" >&2
+    return $status
+}
+
+run_tests() {
+    # The node's own pytest plugins stay out.
+    ADVAUG_REHEARSE_CUDA=$cpu OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+        in_time python -m pytest -p xdist.plugin -p no:cacheprovider "$root/tests/test_cuda.py" \
+        -n logical --maxprocesses 16 --dist worksteal -v -rfEs --tb short --durations 5 \
+        --basetemp "$scratch/tests" --junitxml "$out/tests.xml" 2>&1 | tee "$out/tests.log"
+}
+
+run_speed() {
+    local size=(--device cuda --sizes iwslt base --rounds 2 --warm-up 8 --updates 25)
+    ((!cpu)) || size=(--device cpu --sizes tiny --rounds 1 --warm-up 1 --updates 2 --pairs 500)
+    in_time python "$root/benchmarks/speed.py" --quick "${size[@]}" \
+        --methods advaug advaug-bf16 sca 2>&1 >"$out/speed.md" | tee "$out/speed.log"
+    cat "$out/speed.md"
+}
+
+run_train() {
+    local size=(--epochs 12 --lm-epochs 4 -- --stop-time-hours 0.075) method runs=() status=0 run
+    ((!cpu)) || size=(--pairs 4000 --epochs 4 --lm-epochs 1)
+    for method in baseline advaug sca; do
+        OMP_NUM_THREADS=$((cpu ? 1 : 4)) in_time "$root/examples/multi30k.sh" --corpus "$kit/corpus" \
+            --method $method --out "$scratch/$method" "${size[@]}" >"$out/train-$method.log" 2>&1 &
+        runs+=($!)
+    done
+    echo "training; the logs are in $out"
+    for run in "${runs[@]}"; do wait "$run" || status=1; done
+    python "$root/tests/gpu/summary.py" "$out"/train-{baseline,advaug,sca}.log | tee "$out/train.md"
+    return $status
+}
+
+job=${1:-} corpus='' out='' cpu=0
+case $job in
+pack | tests | speed | train) shift ;;
+-h | --help) sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" && exit ;;
+*) fail "choose a job from pack, tests, speed and train; see --help" ;;
+esac
+while (($#)); do
+    case $job$1 in
+    pack--corpus | tests--out | speed--out | train--out)
+        (($# > 1)) || fail "$1 needs a folder"
+        printf -v "${1#--}" %s "$2"
+        shift 2
+        ;;
+    tests--cpu | speed--cpu | train--cpu) cpu=1 && shift ;;
+    *) fail "$job has no option '$1'; see --help" ;;
+    esac
+done
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if [[ $job == pack ]]; then
+    pack
+    exit
+fi
+[[ -n $out ]] || fail "$job needs --out FOLDER for its results"
+[[ -f $kit/packed && $(<"$kit/packed") == "$(cksum <"$root/tests/gpu/wheels.txt")" ]] ||
+    fail "$kit is missing or out of date; run 'tests/gpu.sh pack' where there is a network"
+# shellcheck source=tests/gpu/enter.sh
+source "$root/tests/gpu/enter.sh"
+
+if ((cpu)); then
+    export CUDA_VISIBLE_DEVICES=''
+elif [[ $job != tests ]]; then
+    devices=${CUDA_VISIBLE_DEVICES-0}
+    export CUDA_VISIBLE_DEVICES=${devices%%,*}
+fi
+mkdir -p "$out"
+python - "$cpu" <<'PYTHON' | tee "$out/machine.txt"
+import os, platform, sys, torch
+
+gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+if not gpus and sys.argv[1] == "0":
+    sys.exit("gpu.sh: torch sees no GPU; --cpu rehearses the job without one")
+print(", ".join(gpus) or "A rehearsal without a GPU", f"{os.cpu_count()} cores", sep="; ")
+print(f"Python {platform.python_version()}; torch {torch.__version__}")
+PYTHON
+"run_$job"
