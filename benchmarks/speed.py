@@ -18,12 +18,9 @@ import torch
 from fairseq.data import Dictionary
 from fairseq.trainer import Trainer
 from forked import fairseq_train, in_fresh_process
-from workload import BATCH_TOKENS, METHODS, STOCK, write_synthetic
+from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, write_synthetic
 
-import fairseq_advaug
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.lm_data import LanguageData
-from fairseq_advaug.corpus.lm_training import fairseq_arguments
 from fairseq_advaug.model.execution import has_bf16
 from fairseq_advaug.ops.attention import without_cudnn
 
@@ -64,17 +61,6 @@ def measure(arguments: list[str], warm_up: int, cuda: bool) -> Cost:
     return Cost(sum(seconds) / sum(tokens), max(memory) if cuda else peak_resident() - at_start)
 
 
-def untrained_lms(corpus: BinaryFolder, size: str, folder: Path) -> dict[str, str]:
-    """LMs of the decoder's size. What they have learned does not change their cost."""
-    paths = {}
-    for side, lang in zip(("source", "target"), corpus.langs, strict=True):
-        LanguageData(corpus, lang).write(folder / lang / "data")
-        flags = ["--max-update=1", "--max-tokens=1024", "--disable-validation", "--cpu"]
-        in_fresh_process(fairseq_train, fairseq_arguments(folder / lang, size, flags))
-        paths[f"{side}_lm"] = shlex.quote(str(folder / lang / "checkpoint_last.pt"))
-    return paths
-
-
 def spread(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
 
@@ -82,15 +68,12 @@ def spread(ratios: list[float]) -> str:
 def compare(args: argparse.Namespace, size: str, corpus: BinaryFolder, scratch: Path) -> None:
     cuda = args.device == "cuda"
     shared = [
-        *(str(corpus.path), "--user-dir", str(Path(fairseq_advaug.__file__).parent)),
-        *("--arch", f"advaug_transformer_{size}", "--share-all-embeddings", "--dropout", "0.3"),
-        *("--label-smoothing", "0.1", "--optimizer", "adam", "--lr", "1e-4"),
+        *model_flags(corpus, size),
         *("--max-tokens", str(args.max_tokens or BATCH_TOKENS[size]), "--num-workers", "0"),
         *("--max-update", str(args.warm_up + args.updates), "--no-save", "--disable-validation"),
         *("--log-format", "none", "--save-dir", str(scratch / "unused")),
     ]
-    needs_lms = any("{source_lm}" in METHODS[name] for name in args.methods)
-    lms = untrained_lms(corpus, size, scratch / "lms") if needs_lms else {}
+    lms = untrained_lms(corpus, size, args.methods, scratch / "lms")
     costs: dict[str, list[Cost]] = {name: [] for name in ["stock", *args.methods]}
     for _ in range(args.rounds):
         for name in costs:

@@ -1,12 +1,17 @@
-"""What the speed benchmark trains: model sizes, methods, and a synthetic corpus of any shape."""
+"""What the speed benchmarks train: model sizes, methods, and a synthetic corpus of any shape."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
 import torch
 from fairseq.data import Dictionary, indexed_dataset
+from forked import fairseq_train, in_fresh_process
 
+import fairseq_advaug
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.lm_data import LanguageData
+from fairseq_advaug.corpus.lm_training import fairseq_arguments
 
 # Tokens a batch, as each size is usually trained.
 BATCH_TOKENS = {"tiny": 2048, "iwslt": 4096, "base": 4096}
@@ -19,6 +24,7 @@ METHODS = {
     "advaug": _ADVAUG,
     "advaug-mixed": f"{_ADVAUG} --advaug-attack mixed",
     "advaug-clean": f"{_ADVAUG} --advaug-attack clean",
+    "advaug-half": f"{_ADVAUG} --advaug-terms clean,aut:share=0.5,adv:share=0.5",
     "advaug-plain": f"{_ADVAUG} --advaug-path plain",
     "advaug-bf16": f"{_ADVAUG} --advaug-bf16",
     "advaug-clean-bf16": f"{_ADVAUG} --advaug-attack clean --advaug-bf16",
@@ -28,12 +34,36 @@ METHODS = {
         name: f"{_ADVAUG} --advaug-terms clean,{name}"
         for name in ("aut", "adv", "advgen", "miyato", "sato", "simcut", "rdrop")
     },
+    "aut-simcut": f"{_ADVAUG} --advaug-terms clean,aut,simcut",
     "sato-virtual": f"{_ADVAUG} --advaug-terms clean,sato:virtual=true",
     "agree": f"{_ADVAUG} --advaug-terms clean,agree {_TASK} blank",
     **{name: f"{STOCK} {_TASK} {name} {_LMS}" for name in ("sca", "lm-sample")},
     **{name: f"{STOCK} {_TASK} {name}" for name in ("smooth", "blank", "drop", "swap")},
     "bpe-dropout": f"{STOCK} {_TASK} bpe-dropout",
 }
+
+
+def model_flags(corpus: BinaryFolder, size: str) -> list[str]:
+    return [
+        *(str(corpus.path), "--user-dir", str(Path(fairseq_advaug.__file__).parent)),
+        *("--arch", f"advaug_transformer_{size}", "--share-all-embeddings", "--dropout", "0.3"),
+        *("--label-smoothing", "0.1", "--optimizer", "adam", "--lr", "1e-4"),
+    ]
+
+
+def untrained_lms(
+    corpus: BinaryFolder, size: str, methods: list[str], folder: Path
+) -> dict[str, str]:
+    """LMs of the decoder's size, if a method needs them. What they know does not change their cost."""
+    paths: dict[str, str] = {}
+    if not any("{source_lm}" in METHODS[name] for name in methods):
+        return paths
+    for side, lang in zip(("source", "target"), corpus.langs, strict=True):
+        LanguageData(corpus, lang).write(folder / lang / "data")
+        flags = ["--max-update=1", "--max-tokens=1024", "--disable-validation", "--cpu"]
+        in_fresh_process(fairseq_train, fairseq_arguments(folder / lang, size, flags))
+        paths[f"{side}_lm"] = shlex.quote(str(folder / lang / "checkpoint_last.pt"))
+    return paths
 
 
 def write_synthetic(folder: Path, words: int, length: int, pairs: int) -> BinaryFolder:
