@@ -99,7 +99,7 @@ def parse() -> argparse.Namespace:
 def main() -> None:
     args = parse()
     logging.disable(logging.WARNING)
-    warnings.filterwarnings("ignore", "amp_C fused kernels unavailable")
+    warnings.simplefilter("ignore", FutureWarning)
     print(f"{args.size}, {args.words:,} words, {args.sentences} x {args.length} tokens\n")
     print(
         "| Method | Launches | TFLOP | Wide traffic, GB | FLOPs over stock | Optimiser's launches |"

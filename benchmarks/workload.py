@@ -54,7 +54,7 @@ def model_flags(corpus: BinaryFolder, size: str) -> list[str]:
 def untrained_lms(
     corpus: BinaryFolder, size: str, methods: list[str], folder: Path
 ) -> dict[str, str]:
-    """LMs of the decoder's size, if a method needs them. What they know does not change their cost."""
+    """LMs of the decoder's size, if a method needs them. What they know costs nothing."""
     paths: dict[str, str] = {}
     if not any("{source_lm}" in METHODS[name] for name in methods):
         return paths

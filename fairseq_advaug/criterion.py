@@ -107,18 +107,19 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
 
     def _objective(self, sample: Sample, translator: Translator) -> tuple[Tensor, logs.Logs]:
         step = self.step_of(sample, translator)
-        lm_loss = 0.0 if self.proposals is None else self.proposals(step)
-        loss, main = sum_of_terms(step, self.terms, self.curriculum, self.updates)
-        loss = loss + lm_loss
+        loss, main = sum_of_terms(step, self.terms, self.curriculum, self.updates, self.proposals)
         if self.anchor is not None:
             loss = loss + 0 * self.anchor[0]  # DDP waits for every parameter's gradient.
         logs.add(step.logs, "loss", loss.clone())  # fairseq may zero the loss in place.
-        logs.add(step.logs, "nll_loss", step.score(main).nll)
+        labels = main.targets[0]  # Of a part of the batch, if the term has a share.
+        assert isinstance(labels, Labels)
+        scale = step.sentences / len(labels.tokens)
+        logs.add(step.logs, "nll_loss", step.score(main).nll * scale)
         if self.report_accuracy:
             with torch.no_grad():
                 guesses = translator.head.logits(translator.run(main.inputs).hidden).argmax(-1)
-            counted = step.labels.weight > 0
-            logs.add(step.logs, "n_correct", (counted & (guesses == step.labels.tokens)).sum())
+            counted = labels.weight > 0
+            logs.add(step.logs, "n_correct", (counted & (guesses == labels.tokens)).sum())
             logs.add(step.logs, "total", counted.sum())
         return loss, step.logs
 

@@ -69,15 +69,16 @@ run_tests() {
 
 run_speed() {
     local size=(--device cuda --sizes iwslt base --rounds 2 --warm-up 8 --updates 25)
-    ((!cpu)) || size=(--device cpu --sizes tiny --rounds 1 --warm-up 1 --updates 2 --pairs 500)
+    local methods=(advaug advaug-half advaug-bf16 aut-simcut sca)
+    ((!cpu)) || size=(--device cpu --sizes tiny --rounds 1 --warm-up 1 --updates 2 --max-tokens 256)
     in_time python "$root/benchmarks/speed.py" --quick "${size[@]}" \
-        --methods advaug advaug-bf16 sca 2>&1 >"$out/speed.md" | tee "$out/speed.log"
+        --methods "${methods[@]}" 2>&1 >"$out/speed.md" | tee "$out/speed.log"
     cat "$out/speed.md"
 }
 
 run_train() {
     local size=(--epochs 12 --lm-epochs 4 -- --stop-time-hours 0.075) method runs=() status=0 run
-    ((!cpu)) || size=(--pairs 4000 --epochs 4 --lm-epochs 1)
+    ((!cpu)) || size=(--pairs 3000 --epochs 4 --lm-epochs 1)
     for method in baseline advaug sca; do
         OMP_NUM_THREADS=$((cpu ? 1 : 4)) in_time "$root/examples/multi30k.sh" --corpus "$kit/corpus" \
             --method $method --out "$scratch/$method" "${size[@]}" >"$out/train-$method.log" 2>&1 &

@@ -15,6 +15,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import fairseq_advaug
 from fairseq_advaug.cli import main
@@ -206,6 +207,25 @@ def as_on_a_gpu():
     return mock.patch.object(devices, "on_host", lambda values: False)
 
 
+class ProductCounter(TorchDispatchMode):
+    """The multiplications in a CPU's linear and output layers."""
+
+    total = 0
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **(kwargs or {}))
+        left = {"mm": 0, "addmm": 1, "addmm_": 1, "_linear_pointwise": 0}
+        if (name := operator.overloadpacket.__name__) in left:
+            self.total += result.numel() * args[left[name]].size(-1)
+        return result
+
+
+def multiplications(work, *arguments):
+    with ProductCounter() as counter:
+        work(*arguments)
+    return counter.total
+
+
 def flat(gradients):
     return torch.cat([gradient.flatten().float() for gradient in gradients.values()])
 
@@ -224,7 +244,8 @@ def assert_same_learning(actual, expected, tolerance=2e-4):
 @contextlib.contextmanager
 def draws_repeated(times):
     """Give `times` consecutive copies of a batch the same draws as the batch alone."""
-    stock = {name: getattr(Draws, name) for name in ("host_uniform", "beta", "normal", "partners")}
+    names = "host_uniform", "beta", "normal", "partners", "subset"
+    stock = {name: getattr(Draws, name) for name in names}
 
     def host_uniform(self, rows, *shape):
         return np.concatenate([stock["host_uniform"](self, rows // times, *shape)] * times)
@@ -239,9 +260,12 @@ def draws_repeated(times):
         once = stock["partners"](self, count // times)
         return torch.cat([once + copy * len(once) for copy in range(times)])
 
-    with mock.patch.multiple(
-        Draws, host_uniform=host_uniform, beta=beta, normal=normal, partners=partners
-    ):
+    def subset(self, count, size):
+        once = stock["subset"](self, count // times, size // times)
+        return torch.cat([once + copy * count // times for copy in range(times)])
+
+    repeated = host_uniform, beta, normal, partners, subset
+    with mock.patch.multiple(Draws, **dict(zip(names, repeated, strict=True))):
         yield
 
 

@@ -19,6 +19,8 @@ TERM_LISTS = [
     "clean,sato:virtual=true",
     "clean,simcut",
     "clean,rdrop",
+    "clean,aut:share=0.5,adv:share=0.5",
+    "clean:share=0.75,simcut:share=0.5,advgen:share=0.25",
 ]
 AUGMENTS = ["sca", "lm-sample", "smooth", "blank", "drop", "swap", "bpe-dropout"]
 

@@ -7,10 +7,16 @@ import torch
 from torch import Tensor
 
 from fairseq_advaug.model.execution import Execution
-from fairseq_advaug.ops.fused_loss import fused_loss
+from fairseq_advaug.ops.fused_loss import fused_loss, score_of
 from fairseq_advaug.ops.loss import plain_loss
 from fairseq_advaug.ops.products import linear_any_rows
-from fairseq_advaug.ops.targets import Labels, Score, Selection, Target
+from fairseq_advaug.ops.remembered_teachers import (
+    RecallingSweep,
+    Remembered,
+    RememberingSweep,
+    can_remember,
+)
+from fairseq_advaug.ops.targets import Labels, PassTeacher, Score, Selection, Target
 from fairseq_advaug.untyped import FairseqModule
 
 
@@ -49,14 +55,22 @@ class PlainHead:
 
         return plain_loss(log_probs, hidden, targets, selection)
 
-    def nll(self, hidden: Tensor, labels: Labels) -> Tensor:
+    def score_teacher(self, hidden: Tensor, labels: Labels) -> Score:
+        """`score` for a pass that other views will learn from."""
+        return self.score(hidden, [labels])
+
+    def nll(self, hidden: Tensor, labels: Labels, teaches: bool = False) -> Tensor:
         """For an attack, which differentiates it by the states alone."""
         return self.score(hidden, [labels]).nll
+
+    def forget(self) -> None:
+        """No more views will learn from the teachers scored so far."""
 
 
 class FusedHead:
     def __init__(self, output: Tensor, execution: Execution) -> None:
         self.output = output.to(execution.dtype(output))  # [V, D]
+        self._remembered: dict[Tensor, Remembered] = {}  # By the states of a pass.
 
     def logits(self, hidden: Tensor) -> Tensor:
         return linear_any_rows(hidden, self.output)
@@ -64,7 +78,30 @@ class FusedHead:
     def score(
         self, hidden: Tensor, targets: Sequence[Target], selection: Selection | None = None
     ) -> Score:
-        return fused_loss(self.output, hidden, targets, selection)
+        teachers = [t for t in targets if isinstance(t, PassTeacher) and not t.two_way]
+        passes = {teacher.states_of_pass() for teacher in teachers}
+        known = self._remembered.get(passes.pop()) if len(passes) == 1 else None
+        if known is None or len(teachers) < len(targets):
+            return fused_loss(self.output, hidden, targets, selection)
+        sweep = RecallingSweep(hidden, self.output, teachers, selection, known)
+        return score_of(sweep, self.output, targets)
 
-    def nll(self, hidden: Tensor, labels: Labels) -> Tensor:
-        return fused_loss(self.output.detach(), hidden, [Labels(labels.tokens, labels.weight)]).nll
+    def score_teacher(self, hidden: Tensor, labels: Labels) -> Score:
+        return self._score_and_remember(self.output, hidden, labels)
+
+    def nll(self, hidden: Tensor, labels: Labels, teaches: bool = False) -> Tensor:
+        output, unsmoothed = self.output.detach(), Labels(labels.tokens, labels.weight)
+        if teaches:
+            return self._score_and_remember(output, hidden, unsmoothed).nll
+        return fused_loss(output, hidden, [unsmoothed]).nll
+
+    def forget(self) -> None:
+        self._remembered.clear()
+
+    def _score_and_remember(self, output: Tensor, hidden: Tensor, labels: Labels) -> Score:
+        if not hidden.requires_grad or not can_remember(labels, len(output)):
+            return fused_loss(output, hidden, [labels])
+        sweep = RememberingSweep(hidden, output, labels)
+        score = score_of(sweep, output, [labels])
+        self._remembered[hidden] = sweep.remembered()
+        return score

@@ -18,6 +18,9 @@ class Side:
     embeddings: Tensor  # [B, L, D]
     mask: Tensor  # [B, L] bool, True at real positions
 
+    def of_sentences(self, chosen: Tensor) -> "Side":
+        return Side(self.embeddings.index_select(0, chosen), self.mask[chosen])
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -39,6 +42,9 @@ class Pass:
             Pass(hidden, partial(self._attention_of, slice(end - len(hidden), end)))
             for hidden, end in zip(self.hidden.split(sizes), accumulate(sizes), strict=True)
         ]
+
+    def of_sentences(self, chosen: Tensor) -> "Pass":
+        return Pass(self.hidden.index_select(0, chosen), partial(self._attention_of, chosen))
 
     def _attention_of(self, sentences: Tensor | slice) -> Tensor | None:
         attention = self.attention()

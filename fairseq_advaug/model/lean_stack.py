@@ -20,6 +20,7 @@ from fairseq_advaug.ops.products import linear
 from fairseq_advaug.untyped import FairseqModule
 
 RowMap = Callable[[Tensor], Tensor]
+Linear = Callable[[Tensor, Layout], Tensor]
 Drop = Callable[..., Tensor]
 
 
@@ -27,7 +28,7 @@ def _no_dropout(values: Tensor, rate: float, residual: Tensor | None = None) -> 
     return values if residual is None else residual + values
 
 
-def _linear(execution: Execution, *layers: FairseqModule) -> RowMap:
+def _linear(execution: Execution, *layers: FairseqModule) -> Linear:
     """Layers that read the same rows, as one product."""
     dtype = execution.dtype(layers[0].weight)
     if len(layers) == 1:
@@ -35,7 +36,8 @@ def _linear(execution: Execution, *layers: FairseqModule) -> RowMap:
     else:
         weight = torch.cat([layer.weight for layer in layers])
         bias = torch.cat([layer.bias for layer in layers])
-    return partial(linear, weight=weight.to(dtype), bias=None if bias is None else bias.to(dtype))
+    weight, bias = weight.to(dtype), None if bias is None else bias.to(dtype)
+    return lambda rows, layout: linear(rows, weight, bias, layout.live)
 
 
 def _norm(execution: Execution, norm: FairseqModule | None) -> RowMap:
@@ -68,9 +70,8 @@ class _Attention:
     ) -> Tensor:
         rate = 0.0 if drop is _no_dropout else self.rate
         query, key, value = heads
-        return self.out(
-            layout.join_heads(attention.attend(query, key, value, key_bias, rate, drop))
-        )
+        attended = attention.attend(query, key, value, key_bias, rate, drop)
+        return self.out(layout.join_heads(attended), layout)
 
 
 @torch.no_grad()
@@ -103,7 +104,7 @@ class _Layer:
         self, rows: Tensor, layout: Layout, key_bias: Tensor | None, drop: Drop
     ) -> Tensor:
         def block(rows: Tensor) -> Tensor:
-            heads = self.own.split(self.own.query_key_value(rows), layout)
+            heads = self.own.split(self.own.query_key_value(rows, layout), layout)
             return self.own.attend(heads, key_bias, layout, drop)
 
         return self._residual(rows, self.own_norm, block, drop)
@@ -112,16 +113,18 @@ class _Layer:
         self, rows: Tensor, layout: Layout, memory: "_Memory", drop: Drop
     ) -> Tensor:
         def block(rows: Tensor) -> Tensor:
-            (query,) = self.cross.split(self.cross.query(rows), layout)
-            key, value = self.cross.split(self.cross.key_value(memory.rows), memory.layout)
+            (query,) = self.cross.split(self.cross.query(rows, layout), layout)
+            key_value = self.cross.key_value(memory.rows, memory.layout)
+            key, value = self.cross.split(key_value, memory.layout)
             memory.attention = partial(_attention_weights, query, key, memory.key_bias)
             return self.cross.attend((query, key, value), memory.key_bias, layout, drop)
 
         return self._residual(rows, self.cross_norm, block, drop)
 
-    def feed_forward(self, rows: Tensor, drop: Drop) -> Tensor:
+    def feed_forward(self, rows: Tensor, layout: Layout, drop: Drop) -> Tensor:
         def block(rows: Tensor) -> Tensor:
-            return self.narrow(drop(self.activation(self.widen(rows)), self.activation_rate))
+            wide = drop(self.activation(self.widen(rows, layout)), self.activation_rate)
+            return self.narrow(wide, layout)
 
         return self._residual(rows, self.final_norm, block, drop)
 
@@ -172,8 +175,11 @@ class LeanEncoder(_LeanStack):
         rows, layout, drop = self._enter(source, dropout)
         key_bias = attention.key_bias(source.mask, self.dtype)
         for layer in self.layers:
-            rows = layer.feed_forward(layer.attend_to_self(rows, layout, key_bias, drop), drop)
-        return layout.unpack(self.last_norm(rows))
+            rows = layer.attend_to_self(rows, layout, key_bias, drop)
+            rows = layer.feed_forward(rows, layout, drop)
+        memory = layout.unpack(self.last_norm(rows))
+        layout.ends_in(memory)
+        return memory
 
 
 class LeanDecoder(_LeanStack):
@@ -188,6 +194,10 @@ class LeanDecoder(_LeanStack):
             rows = layer.attend_to_self(rows, layout, None, drop)
             if encoded is not None:
                 rows = layer.attend_to_memory(rows, layout, encoded, drop)
-            rows = layer.feed_forward(rows, drop)
+            rows = layer.feed_forward(rows, layout, drop)
         hidden = layout.unpack(self.last_norm(rows))
-        return Pass(hidden, encoded.attention if encoded is not None else lambda: None)
+        layout.ends_in(hidden)
+        if encoded is None:
+            return Pass(hidden, lambda: None)
+        encoded.layout.ends_in(hidden)
+        return Pass(hidden, encoded.attention)

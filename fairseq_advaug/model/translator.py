@@ -28,7 +28,10 @@ class Translator:
         self.encoder = encoder_for(model.encoder, execution)
         self.decoder = decoder_for(model.decoder, execution)
         self.head = head_for(model.decoder, execution)
+        self.teaching: set[Inputs] = set()  # Passes that are a teacher which does not learn.
         self._passes: dict[Inputs, Pass] = {}
+        self._expected: dict[Inputs, None] = {}
+        self._origins: dict[Inputs, tuple[Inputs, Tensor]] = {}
 
     @property
     def stacks_views(self) -> bool:
@@ -47,8 +50,33 @@ class Translator:
     def run(self, inputs: Inputs) -> Pass:
         """The training-mode pass on these inputs, computed once."""
         if inputs not in self._passes:
-            self._passes[inputs] = self._forward(inputs, dropout=True)
+            whole, sentences = self.origin(inputs)
+            if sentences is None:
+                self._passes[inputs] = self._forward(inputs, dropout=True)
+            else:
+                self._passes[inputs] = self.run(whole).of_sentences(sentences)
         return self._passes[inputs]
+
+    def expect(self, inputs: Inputs) -> None:
+        """Announce a pass, which `run_expected` stacks with the others."""
+        self._expected[inputs] = None
+
+    def run_expected(self) -> None:
+        self.run_together(self._expected)
+        for inputs in self._expected:
+            self.run(inputs)
+
+    def take(self, inputs: Inputs, chosen: Tensor) -> Inputs:
+        """Some of the sentences. If all are run or expected, these need no pass of their own."""
+        part = Inputs(inputs.source.of_sentences(chosen), inputs.target.of_sentences(chosen))
+        whole, sentences = self.origin(inputs)
+        if whole in self._passes or whole in self._expected:
+            self._origins[part] = whole, chosen if sentences is None else sentences[chosen]
+        return part
+
+    def origin(self, inputs: Inputs) -> tuple[Inputs, Tensor | None]:
+        """The inputs whose pass holds these, and their places there unless they are all of it."""
+        return self._origins.get(inputs, (inputs, None))
 
     def run_without_dropout(self, inputs: Inputs) -> Pass:
         return self._forward(inputs, dropout=False)
@@ -59,11 +87,11 @@ class Translator:
 
     def run_together(self, all_inputs: Iterable[Inputs]) -> None:
         """Prepare `run` for several inputs, as one batch where that pays."""
-        by_shape = defaultdict(list)
-        for inputs in dict.fromkeys(all_inputs):
+        by_lengths = defaultdict(list)
+        for inputs in dict.fromkeys(self.origin(each)[0] for each in all_inputs):
             if self.stacks_views and inputs not in self._passes:
-                by_shape[inputs.source.mask.shape, inputs.target.mask.shape].append(inputs)
-        for group in by_shape.values():
+                by_lengths[inputs.source.mask.size(1), inputs.target.mask.size(1)].append(inputs)
+        for group in by_lengths.values():
             if len(group) > 1:
                 self._run_stacked(group)
 

@@ -13,6 +13,7 @@ CPU_ELEMENTS = 2**22
 # A GPU's should be large enough to hide kernel launches.
 GPU_ELEMENTS = 2**26
 ROW_MULTIPLE = 32
+LAYER_ROW_MULTIPLE = 64  # For the position-wise layers.
 
 
 def cpu_rows(words: int) -> int:

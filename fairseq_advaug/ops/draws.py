@@ -48,6 +48,10 @@ class Draws:
         partners[cycle] = np.roll(cycle, 1)
         return self.to_device(partners)
 
+    def subset(self, count: int, size: int) -> Tensor:
+        """So many of the numbers below `count`, in order."""
+        return self.to_device(np.sort(self.generator.permutation(count)[:size]))
+
     def picks(self, probability: float, *shape: int) -> Tensor:
         """The flat indices of the cells picked, each with this probability."""
         return self.to_device(np.flatnonzero(self.host_uniform(*shape) < probability))

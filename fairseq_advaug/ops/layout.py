@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from fairseq_advaug.ops import devices
-
-_ROW_MULTIPLE = 64
+from fairseq_advaug.ops.live_rows import LiveRows, fillers_after
 
 
 class _Route:
@@ -46,14 +45,14 @@ class Layout:
     def __init__(self, mask: Tensor) -> None:
         self.shape = mask.shape
         self.packs = devices.on_host(mask)
+        self.live = LiveRows(mask) if self.packs else None
         if self.packs:
             real = mask.flatten().nonzero()[:, 0]
             count = len(real)
             # At least one filler row follows the real ones. Pads read from it.
-            fillers = _ROW_MULTIPLE - count % _ROW_MULTIPLE
             row_of_place = torch.full((mask.numel(),), count)
             row_of_place[real] = torch.arange(count)
-            place_of_row = torch.nn.functional.pad(real, (0, fillers))
+            place_of_row = torch.nn.functional.pad(real, (0, fillers_after(count)))
             self._routes = {(1, 1): _Route(place_of_row, row_of_place, count)}
 
     def _route(self, parts: int, heads: int) -> _Route:
@@ -77,6 +76,11 @@ class Layout:
     def unpack(self, rows: Tensor) -> Tensor:
         flat = _Gather.apply(rows, self._route(1, 1), False) if self.packs else rows
         return flat.view(*self.shape, -1)
+
+    def ends_in(self, output: Tensor) -> None:
+        """Name the tensor [B, ...] through which alone the rows get their gradient."""
+        if self.live is not None:
+            self.live.follow(output)
 
     def split_heads(self, rows: Tensor, heads: int, width: int) -> tuple[Tensor, ...]:
         """Each of the N projections in rows [R, N * H * width], as [B, H, L, width]."""

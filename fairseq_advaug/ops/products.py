@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fairseq_advaug.ops import devices
+from fairseq_advaug.ops.live_rows import LiveRows
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
@@ -67,27 +68,38 @@ def add_weight_gradient(total: Tensor | None, output_gradient: Tensor, rows: Ten
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, live: LiveRows | None
+    ) -> Tensor:
         ctx.save_for_backward(rows, weight)
+        ctx.live = live
         return product(rows, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = ctx.saved_tensors
-        by_rows, by_weight, by_bias = ctx.needs_input_grad
+        wants_rows, wants_weight, wants_bias, _ = ctx.needs_input_grad
         if _inputs_only.get():
-            by_weight = by_bias = False
+            wants_weight = wants_bias = False
+        chosen = None if ctx.live is None else ctx.live.chosen
+        if chosen is not None:
+            gradient = gradient.index_select(0, chosen)
+            rows = rows.index_select(0, chosen) if wants_weight else rows
+        by_rows = product(gradient, weight.t()) if wants_rows else None
         return (
-            product(gradient, weight.t()) if by_rows else None,
-            weight_gradient(gradient, rows) if by_weight else None,
-            gradient.sum(0) if by_bias else None,
+            by_rows if by_rows is None or chosen is None else ctx.live.spread(by_rows),
+            weight_gradient(gradient, rows) if wants_weight else None,
+            gradient.sum(0) if wants_bias else None,
+            None,
         )
 
 
-def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(
+    rows: Tensor, weight: Tensor, bias: Tensor | None = None, live: LiveRows | None = None
+) -> Tensor:
     """`functional.linear` for rows [R, I]."""
-    if _uses_onednn(rows):
-        return _Linear.apply(rows, weight, bias)
+    if live is not None or _uses_onednn(rows):
+        return _Linear.apply(rows, weight, bias, live)
     return functional.linear(rows, weight, bias)
 
 

@@ -27,13 +27,14 @@ class Adv(Term):
     attacks = reads_gradients = True
 
     def views(self, step: Step) -> Iterable[View]:
+        teacher = step.teacher(self.two_way)  # Before the attack, which scores the clean pass.
         if self.mix:
             share = step.draws.beta(self.alpha, step.sentences)
             versions = [attack(step, torch.stack([share, 1 - share], 1)).mixed]
         else:
             versions = [_one_version(step), _one_version(step)]
         for inputs in versions:
-            yield View(inputs, [step.teacher(self.two_way)], 1 / len(versions), curriculum=True)
+            yield View(inputs, [teacher], 1 / len(versions), curriculum=True)
 
 
 @register_term("advgen")

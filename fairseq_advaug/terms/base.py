@@ -1,7 +1,7 @@
 """What a term is, and how `--advaug-terms` names them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import ClassVar, get_type_hints
 
 from fairseq_advaug.config import check_ranges
@@ -19,6 +19,15 @@ class Term:
 
     weight: float = option(1.0, "multiplies the term")
     ramp: int = option(0, "updates over which the weight rises from 0")
+    # By keyword only, so that a subclass's options keep their places.
+    share: float = field(
+        default=1.0,
+        kw_only=True,
+        metadata={
+            "help": "the random share of a batch's sentences it runs on",
+            "range": (0.001, 1),
+        },
+    )
 
     learns_labels: ClassVar[bool] = False  # Without one such term, nothing teaches translation.
     reads_augmented: ClassVar[bool] = False  # It takes the task's batch, in place of `clean`.
@@ -30,6 +39,12 @@ class Term:
 
     def weight_at(self, updates: int) -> float:
         return self.weight * min(1, updates / self.ramp) if self.ramp else self.weight
+
+
+def share_of(term: Term) -> float:
+    """A term that defines an option `share` of its own means something else by it."""
+    is_ours = term.__dataclass_fields__["share"] is Term.__dataclass_fields__["share"]
+    return term.share if is_ours else 1.0
 
 
 TERMS: Registry[Term] = Registry(FLAG)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from fairseq_advaug.model.inputs import Inputs, Side
-from fairseq_advaug.ops.targets import Teacher
 from fairseq_advaug.terms.base import Term, option, register_term
 from fairseq_advaug.terms.step import Step, View, Words
 
@@ -20,9 +19,7 @@ class SimCut(Term):
     def views(self, step: Step) -> Iterable[View]:
         source = self._cut(step, step.original.source, step.source)
         target = self._cut(step, step.original.target, step.target)
-        inputs = Inputs(source, target)
-        step.translator.run_together([step.original, inputs])
-        yield View(inputs, [step.teacher(two_way=True)])
+        yield View(Inputs(source, target), [step.teacher(two_way=True)])
 
     def _cut(self, step: Step, side: Side, words: Words) -> Side:
         cut = words.ordinary & (step.draws.uniform(*words.tokens.shape) < self.prob)
@@ -41,11 +38,9 @@ class RDrop(Term):
     def views(self, step: Step) -> Iterable[View]:
         first = step.clean.inputs
         second = replace(first)  # A new object is a new pass.
-        step.translator.run_together([first, second])
         yield View(second, [step.labels])
         for student, teacher in ((first, second), (second, first)):
-            hidden = step.translator.run(teacher).hidden
-            yield View(student, [Teacher(hidden, step.labels.weight)], self.alpha / 2)
+            yield View(student, [step.teacher_on(teacher, two_way=True)], self.alpha / 2)
 
 
 @register_term("agree")
@@ -59,5 +54,4 @@ class Agree(Term):
 
     def views(self, step: Step) -> Iterable[View]:
         inputs = step.augmented or replace(step.original)  # None at --augment-prob 0.
-        step.translator.run_together([step.original, inputs])
         yield View(inputs, [step.teacher(self.two_way)])

@@ -14,7 +14,7 @@ from fairseq_advaug.model.prediction import Prediction
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.products import without_weight_gradients
-from fairseq_advaug.ops.targets import Labels, Score, Target, Teacher
+from fairseq_advaug.ops.targets import Labels, PassTeacher, Score, Target, Teacher
 from fairseq_advaug.ops.vocabulary import Vocabulary
 
 # fairseq scales an fp16 loss only for the final backward. Directions need no unscaling.
@@ -63,6 +63,7 @@ class Step:
     clean_reads_augmented: bool = True
     synthetic: Tensor | None = None  # [B] bool: back-translated pairs
     logs: Logs = field(default_factory=dict)
+    scale: float = 1.0  # For a part of a batch: how many times its sentences the batch has.
     _scores: dict[View, Score] = field(default_factory=dict, init=False)
 
     @property
@@ -85,30 +86,48 @@ class Step:
 
     def score(self, view: View) -> Score:
         if view not in self._scores:
-            hidden = self.translator.run(view.inputs).hidden
-            self._scores[view] = self.translator.head.score(hidden, view.targets)
+            hidden, head = self.translator.run(view.inputs).hidden, self.translator.head
+            if view.inputs in self.translator.teaching and view is self.clean:
+                self._scores[view] = head.score_teacher(hidden, self.labels)
+            else:
+                self._scores[view] = head.score(hidden, view.targets)
         return self._scores[view]
 
     def teacher(self, two_way: bool = False) -> Teacher:
         """The prediction on the original batch (Eq. 12, 13). Only `two_way` lets it learn."""
         if self.cfg.advaug_teacher == "no-dropout":
             hidden = self.states_without_dropout
-        else:
-            hidden = self.translator.run(self.original).hidden
-        return Teacher(hidden if two_way else hidden.detach(), self.labels.weight)
+            return Teacher(hidden if two_way else hidden.detach(), self.labels.weight)
+        return self.teacher_on(self.original, two_way)
+
+    def teacher_on(self, inputs: Inputs, two_way: bool = False) -> Teacher:
+        """The prediction of the training-mode pass on any version of the batch."""
+        translator = self.translator
+        whole, sentences = translator.origin(inputs)
+        translator.expect(whole)
+        if not two_way:
+            translator.teaching.add(whole)
+        weight = self.labels.weight
+        return PassTeacher(lambda: translator.run(whole).hidden, weight, sentences, two_way)
 
     @cached_property
     def states_without_dropout(self) -> Tensor:
         return self.translator.run_without_dropout(self.original).hidden
 
     @cached_property
+    def clean_nll(self) -> Tensor:
+        """-log P(y | x) of the original batch, to be differentiated by embeddings alone."""
+        if self.clean.inputs is self.original:
+            return self.score(self.clean).nll
+        teaches = self.original in self.translator.teaching
+        hidden = self.translator.run(self.original).hidden
+        return self.translator.head.nll(hidden, self.labels, teaches)
+
+    @cached_property
     def clean_gradients(self) -> tuple[Tensor, ...]:
         """Of -log P(y | x), by the original source's embeddings and by the decoder input's."""
-        if self.clean.inputs is self.original:
-            nll = self.score(self.clean).nll
-        else:
-            nll = self.translator.head.nll(self.translator.run(self.original).hidden, self.labels)
-        return self.gradients(nll, self.original.source, self.original.target, keep_graph=True)
+        sides = self.original.source, self.original.target
+        return self.gradients(self.clean_nll, *sides, keep_graph=True)
 
     def gradients(self, loss: Tensor, *sides: Side, keep_graph: bool = False) -> tuple[Tensor, ...]:
         """fp32 [B, L, D] for each side, up to a positive factor. No parameter gets a gradient."""

@@ -27,7 +27,7 @@ PYTHON
 pip_wheel=("$kit"/wheels/pip-*.whl)
 offline=(--quiet --no-index --no-deps --no-compile --ignore-installed --disable-pip-version-check)
 python "${pip_wheel[0]}/pip" install "${offline[@]}" "$kit"/wheels/*.whl
-python -m pip install "${offline[@]}" --no-build-isolation -e "$root"
+PYTHONWARNINGS=ignore python -m pip install "${offline[@]}" --no-build-isolation -e "$root"
 
 export ADVAUG_USE_ACTIVE_ENV=1 PYTHONUNBUFFERED=1
 # Each job starts many processes, which then share what the first has compiled.
