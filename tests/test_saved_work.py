@@ -97,10 +97,10 @@ def test_a_step_leaves_nothing_to_the_garbage_collector(data):
 
 
 @pytest.mark.parametrize(
-    "text", ["clean,aut,simcut", "simcut,clean,aut", "clean,rdrop:share=0.5,aut:share=0.25"]
+    "listed", ["clean,aut,simcut", "simcut,clean,aut", "clean,rdrop:share=0.5,aut:share=0.25"]
 )
-def test_a_gpu_runs_all_views_in_one_pass(data, text):
-    trainee = Trainee(data, *terms(text))
+def test_a_gpu_runs_all_views_in_one_pass(data, listed):
+    trainee = Trainee(data, *terms(listed))
     spy = mock.patch.object(
         LeanDecoder, "__call__", autospec=True, side_effect=LeanDecoder.__call__
     )

@@ -125,6 +125,5 @@ class RecallingSweep(Sweep):
 
 def _entropy(probabilities: Tensor) -> Tensor:
     if devices.on_host(probabilities):  # There, entr is not vectorised.
-        logs = probabilities.clamp_min(torch.finfo(probabilities.dtype).tiny).log_()
-        return -logs.mul_(probabilities).sum(1, dtype=torch.float32)
+        return -probabilities.float().clamp_min(TINY).log_().mul_(probabilities).sum(1)
     return torch.special.entr(probabilities).sum(1, dtype=torch.float32)
