@@ -1,6 +1,7 @@
 """What must hold whichever method is chosen."""
 
 import copy
+from unittest import mock
 
 import pytest
 import torch
@@ -19,6 +20,7 @@ from harness import (
 from methods import AUGMENTS, TERM_LISTS, every_method, without_dropout
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.terms.base import TERMS
 
 
@@ -102,13 +104,15 @@ def test_protected_and_special_tokens_are_never_replaced_moved_or_proposed(data,
     for table in (trainee.model.encoder.embed_tokens, trainee.model.decoder.embed_tokens):
         seen.append([])
         table.register_forward_pre_hook(lambda _, tokens, calls=seen[-1]: calls.append(tokens[0]))
-    trainee.learn(batch)
+    # Terms with a share then get the batch's first sentences.
+    with mock.patch.object(Draws, "subset", lambda _, whole, count: torch.arange(count)):
+        trainee.learn(batch)
     for original, lookups in zip(sides, seen, strict=True):
         # Narrower lookups are an attack's candidates, and flat ones SCA's.
         sentences = [t for t in lookups if t.dim() == 2 and t.size(1) >= original.size(1)]
         if "--advaug-lm-share-embeddings" in method(lms):
             sentences = sentences[2:] if lookups is seen[0] else sentences
         for tokens in sentences:
-            versions = original.repeat_interleave(len(tokens) // len(original), 0)
-            assert fixed_tokens(tokens) == fixed_tokens(versions)
+            once, twice = (original.repeat_interleave(n, 0)[: len(tokens)] for n in (1, 2))
+            assert fixed_tokens(tokens) in (fixed_tokens(once), fixed_tokens(twice))
         assert lookups
