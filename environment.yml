@@ -17,5 +17,7 @@ dependencies:
   - pytest-xdist
   - pip
   - pip:
+      - iso639-lang>=2.6
+      - langcodes>=3.5.1
       - subword-nmt==0.3.8
       - ctranslate2

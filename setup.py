@@ -18,7 +18,9 @@ setup(
         # Upstream's last release cannot be imported on Python 3.11; see docs/install.md.
         "fairseq-fixed==0.12.3.1; python_version >= '3.11'",
         "fairseq>=0.12.2; python_version < '3.11'",
+        "iso639-lang>=2.6",
         "jinja2",
+        "langcodes>=3.5.1",
         "matplotlib>=3.7",
         "numpy>=1.22",
         "regex",

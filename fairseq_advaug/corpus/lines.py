@@ -1,10 +1,15 @@
 """The one place where a user's bytes become sentences."""
 
+import bz2
+import gzip
+import lzma
+import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from tqdm import tqdm
 
@@ -15,38 +20,111 @@ T = TypeVar("T")
 # Far above any sentence. The time that Moses and BPE need grows with the square of a word.
 MAX_LINE_BYTES = 100_000
 MAX_WORD_CHARACTERS = 5000
+# A line that spells sentences at greater length: as pieces, or as a record with several fields.
+MAX_RECORD_BYTES = 20 * MAX_LINE_BYTES
+
+COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
+# By how a file starts, which serves for a pipe too.
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+}
+UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zlib.error)
+
+
+def unpacked(stream: BinaryIO) -> BinaryIO:
+    start = stream.peek(10) if hasattr(stream, "peek") else b""
+    for signature, unpack in _UNPACKERS.items():
+        if re.match(signature, start):
+            return unpack(stream)
+    return stream
+
+
+def unreadable(where: str, error: Exception) -> UsageError:
+    return UsageError(f"{where}: damaged or cut short ({error}); copy or download the file again")
+
+
+def text_lines(stream: BinaryIO, name: str, most_bytes: int = MAX_RECORD_BYTES) -> Iterator[str]:
+    """Yield each line as it is written, with its ending.
+
+    Only a line feed ends a line, as for `wc -l`. Breaking at a stray carriage return, or at one of
+    Unicode's separators, would shift a file against its translation.
+    """
+    number, raw = 0, b""
+    try:
+        read = partial(unpacked(stream).readline, most_bytes + 1)
+        for number, raw in enumerate(iter(read, b""), start=1):
+            if not raw.endswith(b"\n"):
+                _refuse_carriage_returns(raw, f"{name}, line {number}")
+            if len(raw) > most_bytes:
+                raise too_long(f"{name}, line {number}", most_bytes)
+            yield _decode(raw, f"{name}, line {number}")
+    except UNPACKING_ERRORS as error:
+        raise unreadable(f"{name}, line {number + 1}", error) from None
+    if number == 1:  # Tools such as awk give the whole of such a file one line feed.
+        _refuse_carriage_returns(raw, f"{name}, line 1")
+
+
+def _refuse_carriage_returns(raw: bytes, where: str) -> None:
+    if b"\r" in raw.strip() and b"\0" not in raw:
+        raise UsageError(
+            f"{where}: lines end in a carriage return (CR) alone, as on old Macs; "
+            "convert the file with tr '\\r' '\\n'"
+        )
+
+
+def too_long(where: str, most_bytes: int = MAX_LINE_BYTES) -> UsageError:
+    return UsageError(
+        f"{where}: longer than {most_bytes:,} bytes; "
+        "put each sentence on a line of its own, ended by a line feed"
+    )
+
+
+def _decode(raw: bytes, where: str) -> str:
+    try:
+        line = raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(
+            f"{where}: not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8, "
+            "or convert it from its encoding, as in iconv -f UTF-16 -t UTF-8"
+        ) from None
+    if "\0" in line:
+        raise UsageError(
+            f"{where}: has a zero byte, as UTF-16 and binary files do; "
+            "convert the file with iconv -t UTF-8, or delete the byte"
+        )
+    return line
+
+
+def clean_sentence(text: str, where: str) -> str:
+    """In NFC, with single spaces between its words, and within the limits on a line."""
+    try:
+        if len(text.encode()) > MAX_LINE_BYTES:
+            raise too_long(where)
+    except UnicodeEncodeError:
+        raise UsageError(f"{where}: has half of a surrogate pair; mend or remove it") from None
+    if "\0" in text:
+        raise UsageError(f"{where}: has a zero character; delete it")
+    words = unicodedata.normalize("NFC", text).split()
+    if max(map(len, words), default=0) > MAX_WORD_CHARACTERS:
+        raise UsageError(
+            f"{where}: more than {MAX_WORD_CHARACTERS:,} characters without a "
+            "space; split the line, or remove the pair"
+        )
+    return " ".join(words).lstrip("\ufeff ")  # Joining files or columns leaves BOMs behind.
 
 
 def clean_lines(stream: BinaryIO, name: str) -> Iterator[str]:
-    """Yield each line in NFC, with single spaces between its words.
+    """Yield each line as a clean sentence. The stream may be gzip, xz or bz2."""
+    for number, line in enumerate(text_lines(stream, name, MAX_LINE_BYTES), start=1):
+        yield clean_sentence(line, f"{name}, line {number}")
 
-    Only a line feed ends a line, as for `wc -l`. Carriage returns and Unicode's separators count
-    as spaces, since breaking at one would shift a file against its translation.
-    """
-    for number, raw in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), start=1):
-        if len(raw) > MAX_LINE_BYTES:
-            raise UsageError(
-                f"{name}, line {number}: longer than {MAX_LINE_BYTES:,} bytes; "
-                "put each sentence on a line of its own, ended by a line feed"
-            )
-        try:
-            line = raw.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise UsageError(
-                f"{name}, line {number}: not UTF-8 (byte 0x{error.object[error.start]:02x}); "
-                "unpack the file if it is compressed, or convert it with iconv -t UTF-8"
-            ) from None
-        if "\0" in line:
-            raise UsageError(
-                f"{name}, line {number}: has a zero byte, as UTF-16 and binary files do; "
-                "convert the file with iconv -t UTF-8, or delete the byte"
-            )
-        if max(map(len, line.split()), default=0) > MAX_WORD_CHARACTERS:
-            raise UsageError(
-                f"{name}, line {number}: more than {MAX_WORD_CHARACTERS:,} characters without a "
-                "space; split the line, or remove the pair"
-            )
-        yield " ".join(unicodedata.normalize("NFC", line).split())
+
+def piece_lines(stream: BinaryIO, name: str) -> Iterator[str]:
+    """Yield each line of pieces, which may be far longer than the sentence that it spells."""
+    for line in text_lines(stream, name):
+        yield " ".join(line.split())
 
 
 def read_lines(path: Path) -> Iterator[str]:

@@ -88,3 +88,13 @@ class Record:
             f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
             "upgrade fairseq-advaug"
         )
+
+
+def text_files(folder: Path) -> list[Path]:
+    """The files that encoding and decoding need. Another folder with copies of them will do."""
+    settings = Record.load(folder).settings
+    return [
+        folder / RECORD_NAME,
+        *(folder / f"dict.{lang}.txt" for lang in settings.langs),
+        *(settings.subword_model(folder, lang) for lang in settings.langs),
+    ]
