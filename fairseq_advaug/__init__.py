@@ -10,6 +10,7 @@ try:
 
     # Importing these registers the components with fairseq.
     from fairseq_advaug import criterion, task  # noqa: F401
+    from fairseq_advaug.checkpoints import fingerprints  # noqa: F401
     from fairseq_advaug.model import architectures  # noqa: F401
     from fairseq_advaug.terms import standalone_lm  # noqa: F401
 except KeyboardInterrupt:

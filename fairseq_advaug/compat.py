@@ -20,6 +20,7 @@ import sys
 import types
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ with _root_logger_left_alone():
     from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
     from fairseq.trainer import Trainer
 
-__all__ = ["Repair", "active_repairs", "apply"]
+__all__ = ["Repair", "active_repairs", "apply", "tie_checkpoints_to_tasks"]
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,54 @@ def _start_missing_ema_from_model() -> bool:
 
     Trainer.load_checkpoint = load_checkpoint
     return True
+
+
+def tie_checkpoints_to_tasks(
+    key: str, describe: Callable[[Any], Any], check: Callable[[dict[str, Any], str, Any], None]
+) -> None:
+    """Store `describe(task)` in every checkpoint's extra_state, whatever the task and criterion.
+
+    `check(state, path, task)` then sees each checkpoint that training or generating reads for a
+    task, before its weights are loaded. fairseq has no hook for either.
+    """
+    stock_state, stock_load = Trainer.state_dict, Trainer.load_checkpoint
+    stock_read = checkpoint_utils.load_checkpoint_to_cpu
+    stock_load_ensemble = checkpoint_utils.load_model_ensemble_and_task
+    loading_for: ContextVar[Any] = ContextVar("loading_for", default=None)
+
+    def for_task(task: Any, load: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        token = loading_for.set(task)
+        try:
+            return load(*args, **kwargs)
+        finally:
+            loading_for.reset(token)
+
+    @functools.wraps(stock_state)
+    def state_dict(trainer: Any) -> dict[str, Any]:
+        state = stock_state(trainer)
+        state["extra_state"][key] = describe(trainer.task)
+        return state
+
+    @functools.wraps(stock_read)
+    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        state = stock_read(path, *args, **kwargs)
+        if (task := loading_for.get()) is not None:
+            check(state, str(path), task)
+        return state
+
+    @functools.wraps(stock_load)
+    def load_checkpoint(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+        return for_task(trainer.task, stock_load, trainer, *args, **kwargs)
+
+    @functools.wraps(stock_load_ensemble)
+    def load_model_ensemble_and_task(
+        filenames: Any, arg_overrides: Any = None, task: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        return for_task(task, stock_load_ensemble, filenames, arg_overrides, task, *args, **kwargs)
+
+    Trainer.state_dict, Trainer.load_checkpoint = state_dict, load_checkpoint
+    checkpoint_utils.load_checkpoint_to_cpu = load_checkpoint_to_cpu
+    checkpoint_utils.load_model_ensemble_and_task = load_model_ensemble_and_task
 
 
 # Tasks

@@ -35,6 +35,14 @@ def test_a_checkpoint_of_each_build_translates_as_it_did(stored, build):
     assert generate("data", "model.pt").hypotheses == expected
 
 
+def test_a_fingerprint_knows_its_dictionary(stored):
+    checkpoint = ROOT / "tests" / "fixtures" / "fingerprint-v1" / "checkpoint_last.pt"
+    assert len(set(generate("data", checkpoint).hypotheses)) > 4
+    dictionary = stored / "data" / "dict.tgt.txt"
+    dictionary.write_text("".join(reversed(dictionary.read_text().splitlines(keepends=True))))
+    assert "target dictionary has other" in refusal("evaluate", "data", "--system", "a", checkpoint)
+
+
 def test_training_resumes_with_its_lms_and_its_curriculum(stored):
     before = load("fixed/checkpoint_last.pt")["criterion"]["_extra_state"]
     assert "starts untrained" not in resume(stored, 401).log

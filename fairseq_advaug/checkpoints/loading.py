@@ -1,0 +1,126 @@
+"""A checkpoint's model, for one language pair and with the dictionaries of a given folder."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fairseq import tasks
+from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from omegaconf import OmegaConf
+
+from fairseq_advaug.checkpoints import fingerprints
+from fairseq_advaug.checkpoints.reading import State
+from fairseq_advaug.checkpoints.stock import stock_checkpoint
+from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.untyped import FairseqModule
+
+logger = logging.getLogger(__name__)
+
+_TAGS_OF_TASK: dict[str, Callable[[Any, str, str], Tags]] = {
+    "translation": lambda *_: Tags(),
+    "translation_multi_simple_epoch": multilingual_tags,
+    "translation_from_pretrained_bart": mbart_tags,
+}
+
+
+def _task_settings(state: State) -> dict[str, Any]:
+    return stock_checkpoint(state, {})["cfg"]["task"]
+
+
+def is_translation_model(state: State) -> bool:
+    return _task_settings(state)["_name"] in _TAGS_OF_TASK
+
+
+class TrainedModel:
+    """Creating one checks the checkpoint against `corpus`. `name` stands for it in errors."""
+
+    def __init__(self, state: State, name: str, corpus: BinaryFolder) -> None:
+        self.state, self.name, self.corpus = state, name, corpus
+        self.cfg = OmegaConf.create(stock_checkpoint(state, {})["cfg"])
+        settings = _task_settings(state)
+        if not is_translation_model(state):
+            raise UsageError(
+                f"{name} is of --task {settings['_name']}; "
+                f"name a model of --task {', '.join(_TAGS_OF_TASK)}"
+            )
+        self._check_direction()
+        self.own_task = self._own_task(settings)
+        fingerprints.check(state, name, self.own_task, str(corpus.path))
+        self.tags = _TAGS_OF_TASK[settings["_name"]](self.own_task, *corpus.langs)
+
+        # With its tags spelled out, a model of any of the tasks runs under the plain one.
+        plain = TranslationConfig(
+            data=str(corpus.path),
+            source_lang=corpus.source_lang,
+            target_lang=corpus.target_lang,
+            left_pad_source=str(settings.get("left_pad_source", True)) == "True",
+            max_source_positions=settings.get("max_source_positions") or 1024,
+            max_target_positions=settings.get("max_target_positions") or 1024,
+        )
+        self.task = TranslationTask(
+            plain, self.own_task.source_dictionary, self.own_task.target_dictionary
+        )
+
+    def _check_direction(self) -> None:
+        pairs, langs = fingerprints.trained_pairs(self.state), self.corpus.langs
+        if langs in pairs:
+            return
+        names = ", ".join("-".join(pair) for pair in pairs)
+        if pairs == [langs[::-1]]:
+            raise UsageError(
+                f"{self.name} translates {names}; name data of that direction, "
+                f"or give -s {langs[1]} -t {langs[0]}"
+            )
+        if len(pairs) > 1:
+            logger.warning(f"warning: {self.name} was trained on {names}, not {'-'.join(langs)}")
+
+    def _own_task(self, settings: dict[str, Any]) -> Any:
+        """The task of training, which adds its tags to the dictionaries."""
+        for lang in self.corpus.langs:
+            if not self.corpus.dictionary(lang).is_file():
+                raise UsageError(f"{self.corpus.dictionary(lang)} not found; name the model's data")
+        langs = dict(zip(("source_lang", "target_lang"), self.corpus.langs, strict=True))
+        settings = {**settings, **langs, "data": str(self.corpus.path)}
+        try:
+            if settings["_name"] == "translation":
+                return tasks.setup_task(OmegaConf.create(settings))
+            # Training may have read its dictionaries from elsewhere. The folder has copies.
+            settings |= dict.fromkeys(("fixed_dictionary", "source_dict", "target_dict"))
+            if settings.get("lang_dict"):
+                settings["lang_dict"] = self._language_list(settings["lang_dict"])
+            return tasks.get_task(settings["_name"]).setup_task(Namespace(**settings))
+        except (ValueError, RuntimeError) as error:
+            raise UsageError(f"{self.name} does not fit {self.corpus.path}: {error}") from None
+
+    def _language_list(self, path: str) -> str:
+        """The file of --lang-dict: in the data folder, or else where training found it."""
+        moved = self.corpus.path / Path(path).name
+        if not moved.is_file() and not Path(path).is_file():
+            raise UsageError(f"its --lang-dict {path} is gone; copy it to {moved}")
+        return str(moved) if moved.is_file() else path
+
+    def build(self) -> FairseqModule:
+        """The model with its weights, in evaluation mode."""
+        try:
+            model = self.task.build_model(self.cfg.model, from_checkpoint=True)
+            model.load_state_dict(self.state["model"], strict=True, model_cfg=self.cfg.model)
+        except (RuntimeError, ValueError):
+            raise UsageError(
+                f"{self.name} was not trained with the dictionaries of {self.corpus.path}; "
+                "name its own data"
+            ) from None
+        return model.eval()
+
+
+def load_translator(
+    state: State, name: str, corpus: BinaryFolder
+) -> tuple[Any, Any, FairseqModule]:
+    """The stock config, task and model of a checkpoint, with the dictionaries of `corpus`."""
+    trained = TrainedModel(state, name, corpus)
+    trained.cfg.task.data = str(corpus.path)
+    trained.cfg.task.source_lang, trained.cfg.task.target_lang = corpus.langs
+    return trained.cfg, trained.own_task, trained.build()

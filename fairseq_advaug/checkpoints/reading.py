@@ -1,0 +1,54 @@
+"""Reads fairseq's checkpoints safely."""
+
+from argparse import Namespace
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import checkpoint_utils
+from omegaconf import OmegaConf
+
+from fairseq_advaug.errors import UsageError
+
+State = dict[str, Any]
+
+
+def read_checkpoint(path: Path, name: str | None = None) -> State:
+    """`name` stands for the file in an error."""
+    name = name or str(path)
+    if not path.is_file():
+        raise UsageError(f"{name} is not a file; name a checkpoint of fairseq-train")
+    try:
+        # Safe whatever the version of torch, and whatever the environment asks of it.
+        with path.open("rb") as stream:
+            state = checkpoint_utils._upgrade_state_dict(_with_config(_safely_loaded(stream)))
+        _ = state["cfg"]["task"], state["model"].keys()
+    except Exception as error:  # torch and pickle raise all kinds for a damaged file.
+        unsafe = "Unsupported global" in str(error)
+        cause = "holds code, which is never run" if unsafe else "is cut short or no checkpoint"
+        raise UsageError(f"{name} {cause}; use another checkpoint, or copy it again") from None
+    return state
+
+
+def _safely_loaded(stream: Any) -> State:
+    return torch.load(stream, map_location="cpu", weights_only=True)
+
+
+def _with_config(state: State) -> State:
+    if state.get("cfg") is None:
+        return state
+    # Without Namespaces, which only some versions of omegaconf hold.
+    return {**state, "args": None, "cfg": OmegaConf.create(plain(state["cfg"]))}
+
+
+def plain(value: Any) -> Any:
+    """The same settings in dicts, lists, strings and numbers."""
+    if OmegaConf.is_config(value):
+        value = OmegaConf.to_container(value, enum_to_str=True)
+    value = vars(value) if isinstance(value, Namespace) else value
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return str(value) if isinstance(value, Enum) else value

@@ -1,0 +1,55 @@
+"""Strips the plugin from a checkpoint."""
+
+from dataclasses import fields
+from typing import Any
+
+from fairseq.models import ARCH_MODEL_NAME_REGISTRY
+from torch import Tensor
+
+from fairseq_advaug.checkpoints import fingerprints
+from fairseq_advaug.checkpoints.reading import State, plain
+from fairseq_advaug.config import AdvAugCriterionConfig, AugmentedTranslationConfig
+
+_OUR_FLAGS = {
+    entry.name
+    for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig)
+    for entry in fields(schema)
+    if entry.name.startswith(("advaug_", "augment"))
+}
+_STOCK_NAMES = {"advaug": "label_smoothed_cross_entropy", "augmented_translation": "translation"}
+
+
+def _without_plugin(section: dict[str, Any]) -> dict[str, Any]:
+    stock = {key: value for key, value in section.items() if key not in _OUR_FLAGS}
+    for key in {"_name", "arch", "task", "criterion"} & set(stock):
+        if ARCH_MODEL_NAME_REGISTRY.get(stock[key]) == "advaug_transformer":
+            stock[key] = "transformer"  # Every size is spelled out beside the name.
+        stock[key] = _STOCK_NAMES.get(stock[key], stock[key])
+    if "user_dir" in stock:
+        stock["user_dir"] = None
+    return stock
+
+
+def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
+    """What translating and fine-tuning need, in types that torch loads without an allow-list."""
+    config = {
+        name: _without_plugin(section) if isinstance(section, dict) else section
+        for name, section in plain(state["cfg"]).items()
+    }
+    history = {
+        "criterion_name": "LabelSmoothedCrossEntropyCriterion",
+        "optimizer_name": state["optimizer_history"][-1]["optimizer_name"],
+        "lr_scheduler_state": {"best": None},
+        "num_updates": state["optimizer_history"][-1]["num_updates"],
+    }
+    extra_state = {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}}
+    if fingerprints.KEY in state["extra_state"]:
+        extra_state[fingerprints.KEY] = state["extra_state"][fingerprints.KEY]
+    return {
+        "args": None,
+        "cfg": config,
+        "model": weights,
+        "criterion": None,
+        "optimizer_history": [history],
+        "extra_state": extra_state,
+    }
