@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from fairseq_advaug.errors import UsageError
 
@@ -42,12 +43,20 @@ def new_folder(destdir: Path, flag: str = "--destdir") -> Iterator[tuple[Path, P
         folder.rename(destdir)  # Fails, and destroys nothing, if it was filled meanwhile.
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """An earlier file stays until the new one is complete."""
+@contextlib.contextmanager
+def new_file(path: Path) -> Iterator[BinaryIO]:
+    """Yield a stream that becomes `path` on success. An earlier file stays until then."""
     if path.is_char_device() or path.is_fifo():  # Such as /dev/stdout, which must not be replaced.
-        path.write_bytes(content)
+        with path.open("wb") as stream:
+            yield stream
         return
     path = path.resolve()
     with _scratch_beside(path) as scratch:
-        (scratch / "file").write_bytes(content)
+        with (scratch / "file").open("wb") as stream:
+            yield stream
         (scratch / "file").replace(path)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with new_file(path) as stream:
+        stream.write(content)
