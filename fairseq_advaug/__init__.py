@@ -2,6 +2,11 @@
 
 import os
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairseq_advaug.inference.translator import TextTranslator
 
 try:
     from fairseq_advaug import compat
@@ -18,3 +23,10 @@ except KeyboardInterrupt:
     if os.path.basename(sys.argv[0]) != "fairseq-advaug":
         raise
     sys.exit("fairseq-advaug: interrupted")
+
+
+def load(folder: str | os.PathLike[str], cpu: bool = False) -> "TextTranslator":
+    """Open a bundle or a CTranslate2 export. Its `translate(lines)` returns a list of lines."""
+    from fairseq_advaug.inference.translator import TextTranslator  # Training needs none of it.
+
+    return TextTranslator.of_bundle(Path(folder).expanduser(), cpu)

@@ -13,8 +13,12 @@ from unittest import mock
 import pytest
 from harness import PLUGIN, cli, contents, refusal, succeeds
 
-WRITERS = ["prepare", "add-synthetic", "export", "ctranslate2", "noise", "evaluate", "report"]
-REPLACE_A_FILE = {"export": "", "noise": "", "evaluate": "results.json", "report": "report.html"}
+WRITERS = [
+    *("prepare", "add-synthetic", "export", "bundle", "ctranslate2"),
+    *("translate", "noise", "evaluate", "report"),
+]
+REPLACE_A_FILE = dict.fromkeys(("export", "translate", "noise"), "")
+REPLACE_A_FILE |= {"evaluate": "results.json", "report": "report.html"}
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +26,7 @@ def inputs(data, trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     (folder / "generated").write_text("S-0\tkano\nH-0\t-0.1\tdog\n")
     succeeds("evaluate", data, "--system", "a", trained, "--beam=1", "--output", folder)
+    succeeds("export", trained, "--format=bundle", "--output", folder / "bundle")
     return folder
 
 
@@ -34,6 +39,8 @@ def writer(request, data, text, trained, inputs):
         "prepare": ["prepare", "-ssrc", "-ttgt", "--trainpref", text / "train", "--destdir"],
         "add-synthetic": ["add-synthetic", data, "--generated", inputs / "generated", "--destdir"],
         "export": ["export", trained, "--output"],
+        "bundle": ["export", trained, "--format=bundle", "--output"],
+        "translate": ["translate", inputs / "bundle", "--input", text / "test.src", "--output"],
         "ctranslate2": ["export", trained, "--format=ctranslate2", "--output"],
         "noise": ["noise", "typos", "--rate=0.1", "--input", text / "train.src", "--output"],
         "evaluate": ["evaluate", data, "--system", "a", trained, "--beam=1", "--output"],

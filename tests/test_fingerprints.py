@@ -62,6 +62,15 @@ def test_a_folder_prepared_anew_is_refused_and_the_moved_one_accepted(data, tmp_
     assert resumed.column("num_updates") == [2]
 
 
+@pytest.mark.parametrize("kind", ["fairseq", "bundle", "ctranslate2"])
+def test_export_refuses_another_dictionary(reordered, trained, tmp_path, kind):
+    if kind == "ctranslate2":
+        pytest.importorskip(kind)
+    flags = ["--format", kind, "--data", reordered, "--output", tmp_path / "out"]
+    assert MISMATCH in refusal("export", trained, *flags)
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_export_keeps_the_fingerprint(reordered, trained, tmp_path):
     succeeds("export", trained, "--output", tmp_path / "model.pt")
     assert MISMATCH in refusal("evaluate", reordered, "--system", "a", tmp_path / "model.pt")

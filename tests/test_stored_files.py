@@ -43,6 +43,19 @@ def test_a_fingerprint_knows_its_dictionary(stored):
     assert "target dictionary has other" in refusal("evaluate", "data", "--system", "a", checkpoint)
 
 
+@pytest.mark.parametrize("kind", ["bundle", "ctranslate2"])
+def test_a_bundle_translates_as_its_checkpoint_did(stored, kind):
+    if kind == "ctranslate2":
+        pytest.importorskip(kind)
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / "bundle-v1" / kind, stored / kind)
+    expected = json.loads((stored / "results.json").read_text())["runs"][0]["hypotheses"]["clean"]
+    command = ["translate", folder, "--input=data/test.raw.src", "--beam=1"]
+    assert succeeds(*command).splitlines() == expected
+    manifest = json.loads((folder / "bundle.json").read_text())
+    (folder / "bundle.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    assert "upgrade fairseq-advaug" in refusal(*command)
+
+
 def test_training_resumes_with_its_lms_and_its_curriculum(stored):
     before = load("fixed/checkpoint_last.pt")["criterion"]["_extra_state"]
     assert "starts untrained" not in resume(stored, 401).log
@@ -63,10 +76,13 @@ def test_finished_lms_are_not_trained_again(stored):
     assert cli("train-lm", "data", "--save-dir", "lm", *flags).stderr.count("finished earlier") == 2
 
 
-def test_results_give_a_report(stored):
-    succeeds("report", stored)
-    chrf = json.loads((stored / "results.json").read_text())["runs"][0]["scores"]["clean"]["chrf"]
-    assert f"{chrf:.2f}" in (stored / "report.html").read_text()
+@pytest.mark.parametrize("version", ["v1"])
+def test_results_give_a_report(tmp_path, version):
+    path = ROOT / "tests" / "fixtures" / version / "results.json"
+    succeeds("report", path, "--output", tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    for scores in json.loads(path.read_text())["runs"][0]["scores"].values():
+        assert all(f"{score:.2f}" in page for score in scores.values())
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from fairseq import tasks
+from fairseq.models import ARCH_MODEL_REGISTRY, MODEL_REGISTRY
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from omegaconf import OmegaConf
 
 from fairseq_advaug.checkpoints import fingerprints
-from fairseq_advaug.checkpoints.reading import State
+from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.checkpoints.stock import stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
 from fairseq_advaug.corpus.binary import BinaryFolder
@@ -48,12 +49,14 @@ class TrainedModel:
                 f"name a model of --task {', '.join(_TAGS_OF_TASK)}"
             )
         self._check_direction()
+        listed = settings.get("lang_dict")
+        self.language_list = self._find_language_list(listed) if listed else None
         self.own_task = self._own_task(settings)
         fingerprints.check(state, name, self.own_task, str(corpus.path))
         self.tags = _TAGS_OF_TASK[settings["_name"]](self.own_task, *corpus.langs)
 
         # With its tags spelled out, a model of any of the tasks runs under the plain one.
-        plain = TranslationConfig(
+        config = TranslationConfig(
             data=str(corpus.path),
             source_lang=corpus.source_lang,
             target_lang=corpus.target_lang,
@@ -62,8 +65,9 @@ class TrainedModel:
             max_target_positions=settings.get("max_target_positions") or 1024,
         )
         self.task = TranslationTask(
-            plain, self.own_task.source_dictionary, self.own_task.target_dictionary
+            config, self.own_task.source_dictionary, self.own_task.target_dictionary
         )
+        self.task.langs = getattr(self.own_task, "langs", ())  # Those that have a tag.
 
     def _check_direction(self) -> None:
         pairs, langs = fingerprints.trained_pairs(self.state), self.corpus.langs
@@ -90,24 +94,32 @@ class TrainedModel:
                 return tasks.setup_task(OmegaConf.create(settings))
             # Training may have read its dictionaries from elsewhere. The folder has copies.
             settings |= dict.fromkeys(("fixed_dictionary", "source_dict", "target_dict"))
-            if settings.get("lang_dict"):
-                settings["lang_dict"] = self._language_list(settings["lang_dict"])
+            settings["lang_dict"] = self.language_list and str(self.language_list)
             return tasks.get_task(settings["_name"]).setup_task(Namespace(**settings))
         except (ValueError, RuntimeError) as error:
             raise UsageError(f"{self.name} does not fit {self.corpus.path}: {error}") from None
 
-    def _language_list(self, path: str) -> str:
+    def _find_language_list(self, path: str) -> Path:
         """The file of --lang-dict: in the data folder, or else where training found it."""
         moved = self.corpus.path / Path(path).name
         if not moved.is_file() and not Path(path).is_file():
-            raise UsageError(f"its --lang-dict {path} is gone; copy it to {moved}")
-        return str(moved) if moved.is_file() else path
+            raise UsageError(f"--lang-dict {path} of {self.name} is gone; copy it to {moved}")
+        return moved if moved.is_file() else Path(path)
 
     def build(self) -> FairseqModule:
         """The model with its weights, in evaluation mode."""
+        if (architecture := self.cfg.model._name) not in {*ARCH_MODEL_REGISTRY, *MODEL_REGISTRY}:
+            raise UsageError(
+                f"{self.name} is of --arch {architecture}, which is not installed; "
+                "use fairseq's own commands, with the --user-dir that defines it"
+            )
+        # A model from the command line was built from a Namespace, and BART needs one again.
+        settings = (
+            Namespace(**plain(self.cfg.model)) if "arch" in self.cfg.model else self.cfg.model
+        )
         try:
-            model = self.task.build_model(self.cfg.model, from_checkpoint=True)
-            model.load_state_dict(self.state["model"], strict=True, model_cfg=self.cfg.model)
+            model = self.task.build_model(settings, from_checkpoint=True)
+            model.load_state_dict(self.state["model"], strict=True, model_cfg=settings)
         except (RuntimeError, ValueError):
             raise UsageError(
                 f"{self.name} was not trained with the dictionaries of {self.corpus.path}; "

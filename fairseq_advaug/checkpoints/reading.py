@@ -25,10 +25,25 @@ def read_checkpoint(path: Path, name: str | None = None) -> State:
             state = checkpoint_utils._upgrade_state_dict(_with_config(_safely_loaded(stream)))
         _ = state["cfg"]["task"], state["model"].keys()
     except Exception as error:  # torch and pickle raise all kinds for a damaged file.
-        unsafe = "Unsupported global" in str(error)
-        cause = "holds code, which is never run" if unsafe else "is cut short or no checkpoint"
-        raise UsageError(f"{name} {cause}; use another checkpoint, or copy it again") from None
+        raise _unusable(name, error) from None
     return state
+
+
+def require_safe(path: Path) -> None:
+    """For a checkpoint that another library is going to load."""
+    try:
+        with path.open("rb") as stream:
+            _safely_loaded(stream)
+    except OSError:
+        raise
+    except Exception as error:
+        raise _unusable(str(path), error) from None
+
+
+def _unusable(name: str, error: Exception) -> UsageError:
+    unsafe = "Unsupported global" in str(error)
+    cause = "holds code, which is never run" if unsafe else "is cut short or no checkpoint"
+    return UsageError(f"{name} {cause}; use another checkpoint, or copy it again")
 
 
 def _safely_loaded(stream: Any) -> State:

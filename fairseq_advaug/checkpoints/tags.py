@@ -24,7 +24,7 @@ class Tags:
 
     def strip(self, output: list[str]) -> list[str]:
         """A decoder's output without any of these symbols."""
-        special = {"<s>", _END, *self.before_target, *self.after_target}
+        special = {"<s>", _END, self.decoder_start, *self.before_target, *self.after_target}
         return [piece for piece in output if piece not in special]
 
 

@@ -21,6 +21,7 @@ from fairseq_advaug.cli import (
     preview,
     report,
     train_lm,
+    translate,
 )
 from fairseq_advaug.errors import UsageError
 
@@ -36,6 +37,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "report": report,
     "export": export,
+    "translate": translate,
     "doctor": doctor,
 }
 
@@ -94,6 +96,9 @@ def _messages_on_stderr() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'pin_memory' argument")  # fairseq always sets it.
+            warnings.filterwarnings(
+                "ignore", "Support for mismatched key_padding_mask"
+            )  # Likewise.
             yield
     finally:
         logging.root.handlers = before[0]

@@ -1,23 +1,36 @@
-"""Write a model that translates without this plugin: one checkpoint, or the average of several."""
+"""Write a model for use elsewhere: one checkpoint, or the average of several."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
-from fairseq_advaug.export import export_ctranslate2, export_fairseq
+from fairseq_advaug.inference.export import export_bundle, export_ctranslate2, export_fairseq
+
+FORMATS: dict[str, Callable[..., None]] = {
+    "fairseq": export_fairseq,
+    "bundle": export_bundle,
+    "ctranslate2": export_ctranslate2,
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoints", type=Path, nargs="+", metavar="CHECKPOINT", help="several are averaged")
-    add("--output", type=Path, required=True, help="a file; for ctranslate2, a new folder")
-    add("--format", choices=["fairseq", "ctranslate2"], default="fairseq", help="default: fairseq")
+    add("--output", type=Path, required=True, help="a file for fairseq, and else a new folder")
+    add(
+        "--format",
+        choices=FORMATS,
+        default="fairseq",
+        help="fairseq (the default) is a stock checkpoint; "
+        "the others are folders that also hold the tokeniser, for translate",
+    )
     add("--ema", action="store_true", help="take the weights that --store-ema kept")
-    add("--data", type=Path, help="the dictionaries' folder, for ctranslate2, if it has moved")
+    add("--data", type=Path, help="the model's data folder, if it has moved")
+    add("-s", "--source-lang", metavar="LANG", help="the pair to export of a multilingual model")
+    add("-t", "--target-lang", metavar="LANG")
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.format == "fairseq":
-        export_fairseq(args.checkpoints, args.output, args.ema)
-    else:
-        export_ctranslate2(args.checkpoints, args.output, args.data, args.ema)
+    langs = args.source_lang, args.target_lang
+    FORMATS[args.format](args.checkpoints, args.output, data=args.data, ema=args.ema, langs=langs)
     print(f"Wrote {args.output}")

@@ -1,56 +1,47 @@
-"""Raw lines in, one translation out for each, by fairseq's own search."""
+"""A checkpoint or a bundle, as `evaluate` and `preview` use it."""
 
-import logging
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import torch
-from fairseq.hub_utils import GeneratorHubInterface
 from torch import Tensor
 
-from fairseq_advaug.checkpoints import load_translator, read_checkpoint
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.inference.engines import FairseqEngine, best_device
+from fairseq_advaug.inference.translator import Job, TextTranslator
 
-logger = logging.getLogger(__name__)
-
-# A translation has at most twice its source's tokens, plus 50.
-_LENGTH_LIMIT = {"max_len_a": 2, "max_len_b": 50}
-
-
-def best_device(cpu: bool = False) -> torch.device:
-    return torch.device("cuda" if not cpu and torch.cuda.is_available() else "cpu")
+__all__ = ["System", "best_device"]
 
 
 class System:
-    """A checkpoint, with the text processing of its prepared folder."""
+    """A checkpoint takes its text processing from `corpus`. A bundle has its own."""
 
-    def __init__(self, checkpoint: Path, corpus: BinaryFolder, device: torch.device) -> None:
-        cfg, task, model = load_translator(read_checkpoint(checkpoint), str(checkpoint), corpus)
-        self.seed: int = cfg.common.seed
-        self.source, self.target = (Codec(corpus.path, lang) for lang in corpus.langs)
-        cfg.bpe = cfg.tokenizer = cfg.dataset.batch_size = None
-        self.hub = GeneratorHubInterface(cfg, task, [model]).to(device)
-        self.longest: int = self.hub.max_positions[0]
-        cfg.dataset.max_tokens = max(self.longest, 16_384 if device.type == "cuda" else 2048)
+    def __init__(self, checkpoint: Path, corpus: BinaryFolder | None, device: torch.device) -> None:
+        if corpus is None or checkpoint.is_dir():
+            self._translator = TextTranslator.of_bundle(checkpoint, cpu=device.type == "cpu")
+        else:
+            self._translator = TextTranslator.of_checkpoint(checkpoint, corpus, device)
+        self.engine, self.seed = self._translator.engine, self._translator.seed
+        self.source, self.target = self._translator.source, self._translator.target
+        lang, folder = self._translator.target_lang, self._translator.folder
+        self.target_tokenizer = Record.load(folder).settings.tokenizer_for(lang)
+        self.longest = self.engine.max_positions[0]
+        if isinstance(self.engine, FairseqEngine):
+            self.hub = self.engine.hub
 
     def search(self, sources: Sequence[Tensor], beam: int, lenpen: float = 1) -> list[str]:
-        """The pieces of the best translation of each."""
-        found = self.hub.generate(list(sources), beam, lenpen=lenpen, **_LENGTH_LIMIT)
-        return [self.hub.string(hypotheses[0]["tokens"]) for hypotheses in found]
+        """The pieces of the best translation of each row of the source dictionary's indices."""
+        tags, dictionary = self.engine.tags, self.hub.src_dict
+        inner = slice(len(tags.before_source), -len(tags.after_source))
+        pieces = [[dictionary[token] for token in row[inner].tolist()] for row in sources]
+        return [" ".join(each.pieces) for each in sorted(self.engine.search(pieces, beam, lenpen))]
 
     def translate(self, lines: Sequence[str], name: str, beam: int, lenpen: float = 1) -> list[str]:
-        """Pieces for each line. An empty line stays empty, and one that is too long is cut."""
-        sources = {}
-        for index, line in enumerate(lines):
-            pieces = self.source.encode(line).split()
-            if len(pieces) >= self.longest:
-                logger.warning(
-                    f"warning: {name}, line {index + 1}: only the first {self.longest - 1:,} of "
-                    f"{len(pieces):,} pieces are translated; split it into sentences"
-                )
-            if pieces:
-                sources[index] = self.hub.binarize(" ".join(pieces[: self.longest - 1]))
-        found = self.search(list(sources.values()), beam, lenpen) if sources else []
-        translations = dict(zip(sources, found, strict=True))
-        return [translations.get(index, "") for index in range(len(lines))]
+        """Pieces for each line. Lines stay whole where they can, as in fairseq-generate."""
+        count = len(lines)
+        job = Job(
+            name, beam, lenpen, count, whole_lines=True, shows_progress=True, total_lines=count
+        )
+        return [" ".join(chain(*parts)) for parts in self._translator.stream_pieces(lines, job)]

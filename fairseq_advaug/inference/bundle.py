@@ -1,0 +1,92 @@
+"""A bundle: one movable folder with a model, its dictionaries and its tokeniser.
+
+The files for text have the names that they have in a prepared folder, so `Codec` reads either.
+"""
+
+import hashlib
+import json
+import shutil
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from fairseq_advaug.checkpoints.tags import Tags
+from fairseq_advaug.corpus.record import text_files
+from fairseq_advaug.errors import UsageError
+
+MANIFEST_NAME = "bundle.json"
+FORMAT_VERSION = 1
+MODEL_NAMES = {"fairseq": "model.pt", "ctranslate2": "model.bin"}  # By engine.
+_HOW_TO_EXPORT = "`fairseq-advaug export CHECKPOINT --format bundle --output FOLDER`"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What translating must know, beside the weights and the files for text."""
+
+    engine: str
+    source_lang: str
+    target_lang: str
+    seed: int
+    max_positions: tuple[int, int]  # Of the source and of the target.
+    usual_length: int  # In pieces. Hardly any source sentence of training had more.
+    tags: Tags
+    # Of the files for text. One that is cut short would still load, and spoil every translation.
+    sha256: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def langs(self) -> tuple[str, str]:
+        return self.source_lang, self.target_lang
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / MANIFEST_NAME).is_file()
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def complete_bundle(folder: Path, data: Path, manifest: Manifest) -> None:
+    """Make a bundle of a folder that holds a model, with the files for text from `data`."""
+    copies = [Path(shutil.copyfile(path, folder / path.name)) for path in text_files(data)]
+    manifest = replace(manifest, sha256={path.name: _digest(path) for path in copies})
+    text = json.dumps({"format_version": FORMAT_VERSION, **asdict(manifest)}, indent=2)
+    (folder / MANIFEST_NAME).write_text(text + "\n", encoding="utf-8")
+
+
+def open_bundle(folder: Path) -> Manifest:
+    """The manifest of a bundle whose files are all there."""
+    manifest = _read_manifest(folder)
+    for name in (MODEL_NAMES[manifest.engine], *manifest.sha256):
+        if not (folder / name).is_file():
+            raise UsageError(f"{folder / name} is missing; copy the whole bundle again")
+    for name, digest in manifest.sha256.items():
+        if _digest(folder / name) != digest:
+            raise UsageError(f"{folder / name} has changed since the export; copy the bundle again")
+    return manifest
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_NAME
+    if not folder.exists():
+        raise UsageError(f"{folder} not found; name a folder written by {_HOW_TO_EXPORT}")
+    if not is_bundle(folder):
+        if (folder / MODEL_NAMES["ctranslate2"]).is_file():
+            raise UsageError(
+                f"{folder} is a CTranslate2 model without its tokeniser; export it again, "
+                "with --data naming a folder of `prepare` or `adopt`"
+            )
+        raise UsageError(f"{folder} is no bundle; write one with {_HOW_TO_EXPORT}")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format_version") == FORMAT_VERSION and stored["engine"] in MODEL_NAMES:
+            tags = Tags(**_with_tuples(stored.pop("tags")))
+            return Manifest(**_with_tuples(stored), tags=tags)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UsageError(f"{path} is damaged; copy the bundle again") from None
+    raise UsageError(f"{path} is from a later release; upgrade fairseq-advaug")
+
+
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in stored.items()}

@@ -1,0 +1,170 @@
+"""Bundles, `translate` and `fairseq_advaug.load`."""
+
+import gzip
+import io
+import itertools
+import json
+import random
+import re
+import shutil
+import sys
+
+import pytest
+from harness import cli, generate, load, refusal, succeeds
+
+import fairseq_advaug
+from fairseq_advaug.inference.long_lines import join_parts, split_line
+from fairseq_advaug.inference.translator import Job
+
+
+def exported(checkpoint, kind, folder, *flags):
+    if kind == "ctranslate2":
+        pytest.importorskip(kind)
+    succeeds("export", checkpoint, "--format", kind, "--output", folder, *flags)
+    return folder
+
+
+@pytest.fixture(scope="module", params=["bundle", "ctranslate2"])
+def bundle(request, data, trained, tmp_path_factory):
+    """Moved, and with nothing left of what it was made from."""
+    root = tmp_path_factory.mktemp("bundle")
+    copy = shutil.copytree(data, root / "old" / "data")
+    exported(shutil.copy(trained, copy), request.param, root / "old" / "bundle", "--data", copy)
+    moved = (root / "old" / "bundle").rename(root / "moved")
+    shutil.rmtree(root / "old")
+    return moved
+
+
+@pytest.fixture(scope="module")
+def sentences(data):
+    return (data / "test.raw.src").read_text().splitlines()
+
+
+def decoded(data, hypotheses, folder):
+    (folder / "pieces").write_text("".join(f"{line}\n" for line in hypotheses))
+    return succeeds("decode", data, "--input", folder / "pieces").splitlines()
+
+
+def test_translations_are_those_of_fairseq_generate(data, trained, bundle, sentences, tmp_path):
+    expected = decoded(data, generate(data, trained).hypotheses, tmp_path)
+    assert len(set(expected)) > 15
+    assert fairseq_advaug.load(str(bundle)).translate(iter(sentences), beam=1) == expected
+
+
+def test_the_beam_and_the_length_penalty_count(bundle, sentences, tmp_path):
+    (tmp_path / "text").write_text("\n".join(sentences))
+    command = ["translate", bundle, "--input", tmp_path / "text"]
+    short, long = (succeeds(*command, "--beam=4", f"--lenpen={each}") for each in (-5, 5))
+    assert len(short) < len(long) and succeeds(*command, "--beam=1", "--lenpen=5") != long
+    assert "--beam" in refusal(*command, "--beam=0")
+    assert "--lenpen" in refusal(*command, "--lenpen=nan")
+
+
+def test_blank_lines_stay_blank_in_a_file_as_windows_saves_it(bundle, sentences, tmp_path):
+    first, second = fairseq_advaug.load(bundle).translate(sentences[:2])
+    text = f"\ufeff{sentences[0]}\r\n\r\n \t\r\n{sentences[1]}\r\n\r\n"
+    (tmp_path / "in.gz").write_bytes(gzip.compress(text.encode()))
+    files = ["--input", tmp_path / "in.gz", "--output", tmp_path / "out"]
+    result = cli("translate", bundle, *files)
+    assert (tmp_path / "out").read_text() == f"{first}\n\n\n{second}\n\n"
+    assert not result.stdout and "warning" not in result.stderr
+
+
+def test_standard_input_is_translated(bundle, sentences, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(sentences[0].encode())))
+    assert succeeds("translate", bundle).splitlines() == fairseq_advaug.load(bundle).translate(
+        sentences[:1]
+    )
+
+
+def test_it_reads_no_further_than_it_has_to(bundle, sentences):
+    translator, read = fairseq_advaug.load(bundle), itertools.count()
+    endless = (sentences[number % 7] for number in read)
+    first = list(itertools.islice(translator.stream(endless, Job(beam=1, lines_at_once=4)), 7))
+    assert first == translator.translate(sentences[:7], beam=1) and next(read) == 8
+
+
+def test_no_sentence_of_a_long_line_is_lost(bundle, sentences, tmp_path):
+    (tmp_path / "text").write_text(f"{sentences[0]}\n{' '.join(sentences[:12])}\n")
+    each = fairseq_advaug.load(bundle).translate(sentences[:12], beam=1)
+    command = ["translate", bundle, "--input", tmp_path / "text", "--beam=1"]
+    result = cli(*command)
+    assert result.stdout.splitlines() == [each[0], " ".join(each)]
+    assert re.findall(r"warning: .*line (\d): .* (\S+ \S+)\n", result.stderr) == [("2", "in parts")]
+    assert "in parts" not in cli(*command, "--whole-lines").stderr
+
+
+def test_what_may_be_incomplete_is_reported(bundle, sentences, caplog):
+    translator = fairseq_advaug.load(bundle)
+    translator.usual_length = len(translator.source.encode(sentences[0]).split()) - 1
+    translator.engine.max_positions = (1024, 4)
+    translator.translate(sentences[:1] * 5, beam=1)
+    assert "line 1: longer than the sentences of training" in caplog.text
+    assert "5 lines in all: the translation was stopped" in caplog.text
+    assert "line 4" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Dr. Who met J. Adé on 3. March. ", "He said “no.” ", "why?! ", "see a.org/b?c=1.5 now"],
+        ["他说：“好。”", "我们走吧！", "为什么？"],
+        ["আমি ভাত খাই। ", "هل أنت بخير؟ ", "Ẹ̀kọ́ dára."],
+    ],
+)
+def test_a_line_is_split_into_its_sentences_and_joined_again(parts):
+    found = list(split_line("".join(parts), len, 99))
+    assert found == [part.strip() for part in parts] and join_parts(found) == "".join(parts)
+
+
+def test_any_line_is_split_into_parts_that_fit():
+    rng = random.Random(0)
+    assert list(split_line("aa bb, cc dd ee", len, 12)) == ["aa bb,", "cc dd ee"]
+    assert list(split_line("ẹ̀" * 3, len, 3)) == ["ẹ̀"] * 3
+    for _ in range(300):
+        alphabet = rng.sample("ab .,!”ក្ប้好。\u0301👍\u200d", rng.randint(1, 6))
+        line, longest = "".join(rng.choices(alphabet, k=rng.randint(1, 80))), rng.randint(1, 20)
+        parts = list(split_line(line, len, longest))
+        assert all(0 < len(part) <= longest for part in parts)
+        assert "".join(parts).replace(" ", "") == line.replace(" ", "")
+
+
+def test_mistakes_are_named_and_destroy_nothing(data, trained, bundle, tmp_path):
+    text = tmp_path / "text"
+    text.write_bytes(b"the dog .\n\xff\n")
+    assert f"{text}, line 2: not UTF-8" in refusal("translate", bundle, "--input", text)
+    assert "is the input" in refusal("translate", bundle, "--input", text, "--output", text)
+    assert "is a folder" in refusal("translate", bundle, "--input", text, "--output", tmp_path)
+    for other in (data, trained, tmp_path / "gone"):
+        assert "--format bundle" in refusal("translate", other, "--input", data / "test.raw.src")
+    with pytest.raises(TypeError, match="list of lines"):
+        fairseq_advaug.load(bundle).translate("the dog .")
+
+
+@pytest.mark.parametrize("name", ["bpe.src.codes", "dict.tgt.txt", "bundle.json", "model.*"])
+def test_a_bundle_that_was_copied_in_part_is_refused(data, bundle, tmp_path, name):
+    (path,) = shutil.copytree(bundle, tmp_path / "copy").glob(name)
+    command = ["translate", tmp_path / "copy", "--input", data / "test.raw.src"]
+    path.write_bytes(path.read_bytes()[:200])
+    assert re.search("copy .* again", refusal(*command))
+    path.unlink()
+    assert str(tmp_path / "copy") in refusal(*command)
+
+
+def test_a_bundle_is_exported_again_without_its_data(data, trained, sentences, tmp_path):
+    first = exported(trained, "bundle", tmp_path / "first")
+    second = exported(first / "model.pt", "ctranslate2", tmp_path / "second")
+    manifests = [json.loads((each / "bundle.json").read_text()) for each in (first, second)]
+    assert manifests[0] | {"engine": "ctranslate2"} == manifests[1]
+    assert "advaug" not in repr(load(first / "model.pt")["cfg"]["criterion"])
+
+
+def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_path):
+    pytest.importorskip("ctranslate2")
+    stock = shutil.copytree(data, tmp_path / "stock")
+    (stock / "prepare.json").unlink()
+    command = ["export", trained, "--data", stock, "--output", tmp_path / "out", "--format"]
+    assert "prepare.json not found" in refusal(*command, "bundle")
+    result = cli(*command, "ctranslate2")
+    assert result.returncode == 0 and "takes and returns pieces" in result.stderr
+    assert "without its tokeniser" in refusal("translate", tmp_path / "out")
