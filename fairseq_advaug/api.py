@@ -1,6 +1,7 @@
-"""All that a term or an augmentation of your own needs. See docs/extending.md."""
+"""All that a term, an augmentation or a metric of your own needs. See docs/extending.md."""
 
 from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.evaluation.metrics import Metric, Segments, register_metric
 from fairseq_advaug.model.inputs import Inputs, Side
 from fairseq_advaug.ops.targets import Labels, Teacher
 from fairseq_advaug.terms.attack import attack
@@ -12,6 +13,8 @@ __all__ = [
     "Augmented",
     "Inputs",
     "Labels",
+    "Metric",
+    "Segments",
     "Sentences",
     "Side",
     "Step",
@@ -21,5 +24,6 @@ __all__ = [
     "attack",
     "option",
     "register_augmentation",
+    "register_metric",
     "register_term",
 ]

@@ -1,4 +1,4 @@
-"""Find terms and augmentations by name, users' own included."""
+"""Find terms, augmentations and metrics by name, users' own included."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class Registry(Generic[Base]):
         self._classes: dict[str, type[Base]] = {}
 
     def register(self, name: str) -> Callable[[Class], Class]:
-        if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        if not re.fullmatch(r"[a-z][a-z0-9_-]*\+*", name):
             raise UsageError(f"'{name}' cannot be a choice of {self.flag}: use a-z, 0-9, _ and -")
         if name in self._classes:
             raise UsageError(f"{self.flag} already has a choice '{name}': pick another name")

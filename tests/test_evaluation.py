@@ -185,3 +185,18 @@ def test_a_preview_says_what_it_lacks(data, lms, tmp_path):
     shutil.rmtree(copied)
     output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--beam=1")
     assert "no joint LM" in output and "--source-lm" in output and "adversarial 2" in output
+
+
+def test_a_preview_needs_only_the_lm_of_training_and_is_quiet(data, lms, tmp_path):
+    flags = [*augment("none"), "--augment-source-lm", lms / "src" / "checkpoint_best.pt"]
+    train(
+        data,
+        tmp_path,
+        *ADVAUG,
+        *flags,
+        "--advaug-proposal=frozen-lm",
+        "--disable-validation",
+        updates=1,
+    )
+    result = cli("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--beam=1")
+    assert "adversarial 2" in result.stdout and "note" not in result.stdout and not result.stderr

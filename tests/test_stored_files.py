@@ -76,7 +76,7 @@ def test_finished_lms_are_not_trained_again(stored):
     assert cli("train-lm", "data", "--save-dir", "lm", *flags).stderr.count("finished earlier") == 2
 
 
-@pytest.mark.parametrize("version", ["v1"])
+@pytest.mark.parametrize("version", ["v1", "results-v2"])
 def test_results_give_a_report(tmp_path, version):
     path = ROOT / "tests" / "fixtures" / version / "results.json"
     succeeds("report", path, "--output", tmp_path)

@@ -10,7 +10,8 @@ import shutil
 import sys
 
 import pytest
-from harness import cli, generate, load, refusal, succeeds
+import torch
+from harness import SMALL_SHAPE, STOCK, cli, generate, load, refusal, succeeds, train
 
 import fairseq_advaug
 from fairseq_advaug.inference.long_lines import join_parts, split_line
@@ -168,3 +169,46 @@ def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_p
     result = cli(*command, "ctranslate2")
     assert result.returncode == 0 and "takes and returns pieces" in result.stderr
     assert "without its tokeniser" in refusal("translate", tmp_path / "out")
+
+
+MULTI = ["--task=translation_multi_simple_epoch", "--lang-pairs=src-tgt,tgt-src"]
+MULTI += ["--encoder-langtok=tgt", "--decoder-langtok"]
+TAGGED = {
+    "tags": [*MULTI, "--lang-dict={languages}"],
+    "tags for </s>": [*MULTI, "--langs=src,tgt", "--lang-tok-replacing-bos-eos"],
+    "mbart": ["--task=translation_from_pretrained_bart", "--langs=src,tgt"],
+}
+
+
+@pytest.mark.parametrize("name", TAGGED)
+def test_a_model_with_language_tags_works_for_a_named_pair(data, tmp_path, name):
+    languages, pair = tmp_path / "languages.txt", ["-s", "tgt", "-t", "src"]
+    languages.write_text("src\ntgt\n")
+    task = [flag.format(languages=languages) for flag in TAGGED[name]]
+    own = [*pair, "--arch=mbart_base", *SMALL_SHAPE] if name == "mbart" else []
+    # An untrained model's output is noise that depends on every symbol that it reads.
+    train(data, tmp_path, *STOCK, *task, *own, "--lr=1e-9", "--disable-validation", updates=1)
+    checkpoint, sources = tmp_path / "checkpoint_last.pt", tmp_path / "sources"
+    state = load(checkpoint)
+    for key, weights in state["model"].items():
+        if name == "mbart" and key.endswith("proj.weight"):
+            weights *= 15  # BART starts with weights too small for that.
+    torch.save(state, checkpoint)
+    sources.write_text("".join((data / "test.raw.tgt").read_text().splitlines(True)[:4]))
+    stock = generate(data, checkpoint, *task, *pair, "--max-len-b=60").hypotheses[:4]
+    stock = [re.sub(r"</?s>|(__|\[)(src|tgt)(__|\])", "", line) for line in stock]
+    expected = [line[:20] for line in decoded(data, stock, tmp_path)]
+    assert len(set(expected)) > 1
+
+    system = ["--system", "a", checkpoint, "--source", sources, "--reference", sources, "--beam=1"]
+    results = json.loads(succeeds("evaluate", data, *system, *pair, "--format=json"))
+    assert [line[:20] for line in results["runs"][0]["hypotheses"]["clean"]] == expected
+    preview = succeeds("preview", data, checkpoint, *pair, "--count=1", "--beam=1")
+    assert "→" in preview and not re.search(r"(__|\[)(src|tgt)(__|\]) →", preview)
+    kinds = ("bundle", "ctranslate2")
+    folders = [exported(checkpoint, kind, tmp_path / kind, *pair) for kind in kinds]
+    languages.unlink()
+    for translator in map(fairseq_advaug.load, folders):
+        translator.translate(["lo"], beam=3)  # Must leave no trace in the model.
+        found = translator.translate(sources.read_text().splitlines(), beam=1)
+        assert [line[:20] for line in found] == expected

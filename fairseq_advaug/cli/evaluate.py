@@ -1,82 +1,184 @@
-"""Score checkpoints on clean and noisy raw text, with significance against the first system."""
+"""Score models and finished translations, with significance against the first system."""
 
 import argparse
+import functools
+import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
+from fairseq import utils
 from sacrebleu import BLEU
 
 from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation import tables
-from fairseq_advaug.evaluation.evaluate import Options, evaluate
-from fairseq_advaug.evaluation.results import CLEAN, Results
+from fairseq_advaug.evaluation.evaluate import Evaluation, Options
+from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, in_direction
+from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.evaluation.results import CLEAN, Results, Run
 
-FORMATS = {"table": tables.as_table, "csv": tables.as_csv, "json": Results.to_json}
+FORMATS = {
+    "table": tables.as_table,
+    "csv": tables.as_csv,
+    "json": Results.to_json,
+    "latex": tables.as_latex,
+    "markdown": tables.as_markdown,
+}
+_FILES = {
+    "csv": "scores.csv",
+    "latex": "scores.tex",
+    "markdown": "scores.md",
+    "json": "results.json",
+}
+
+
+class _InOrder(argparse.Action):
+    """Collects several flags in one list, since their order says what belongs together."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or []), (flag, values)])
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help="a folder written by prepare")
-    add(
-        "--system",
-        nargs="+",
-        action="append",
-        required=True,
-        metavar=("NAME", "CHECKPOINT"),
-        help="a name, then a checkpoint for each seed; repeat it, with the baseline first",
-    )
-    add("--source", type=Path, metavar="FILE", help="raw text (default: DATA's test set)")
+    add("data", type=Path, nargs="?", metavar="DATA", help="the checkpoints' prepared folder")
+
+    group = parser.add_argument_group("systems", "Repeat these. The first is the baseline.")
+    add = functools.partial(group.add_argument, action=_InOrder, dest="systems", nargs="+")
+    add("--system", metavar=("NAME", "MODEL"), help="a checkpoint or a bundle for each seed")
+    add("--hypotheses", metavar=("NAME", "FILE"), help="finished translations of each test set")
+
+    group = parser.add_argument_group("test sets", "Repeat these. The default is DATA's test set.")
+    add = functools.partial(group.add_argument, action=_InOrder, dest="files", default=[])
+    add("--source", type=Path, metavar="FILE", help="raw text")
     add("--reference", type=Path, nargs="+", metavar="FILE", help="one or more translations of it")
     add(
         "--noisy",
         nargs=2,
-        action="append",
-        default=[],
         metavar=("NAME", "FILE"),
-        help="a noisy version of the source; names like word:0.1 become a curve in the report",
+        help="a noisy version of the source before it; names like word:0.1 become a curve",
     )
+
+    add = parser.add_argument_group("scores").add_argument
+    add(
+        "--metrics",
+        nargs="+",
+        metavar="NAME",
+        help=f"of {', '.join(METRICS.names())}; gains and figures are in the first "
+        f"(default: {' '.join(Options.metrics)})",
+    )
+    add("--tokenize", choices=BLEU.TOKENIZERS, help="for BLEU (default: one that fits the text)")
+    add("--lowercase", action="store_true", help="ignore case, as for a model of lower-cased text")
+    add("--comet-model", metavar="NAME_OR_FOLDER", help=f"default: {Options.comet_model}")
+    add("--user-dir", metavar="FOLDER", help="a package that registers metrics of your own")
+
+    add = parser.add_argument
+    add("-s", "--source-lang", metavar="LANG", help="default: DATA's, or the first bundle's")
+    add("-t", "--target-lang", metavar="LANG")
     add("--beam", type=int, default=Options.beam, help="default: %(default)s")
     add("--lenpen", type=float, default=Options.lenpen, help="default: %(default)s")
-    add("--tokenize", choices=BLEU.TOKENIZERS, help="default: sacreBLEU's for the language")
     add("--cpu", action="store_true", help="leave the GPU alone")
     add("--format", choices=FORMATS, default="table", help="of standard output (default: table)")
-    add("--output", type=Path, metavar="DIR", help="gets results.json, scores.csv and translations")
+    add("--output", type=Path, metavar="DIR", help="gets the translations, results.json and tables")
 
 
 def run(args: argparse.Namespace) -> None:
-    if (args.source is None) != (args.reference is None):
-        raise UsageError("give both --source and --reference, or neither for DATA's test set")
-    if any(len(system) < 2 for system in args.system):
-        raise UsageError("--system takes a name, then one or more checkpoints")
-    source, *references = (
-        [args.source, *args.reference]
-        if args.source
-        else [args.data / f"test.raw.{lang}" for lang in Record.load(args.data).settings.langs]
-    )
-    sources = {CLEAN: source, **{name: Path(file) for name, file in args.noisy}}
-    if len(sources) <= len(args.noisy):
-        raise UsageError(f"each --noisy needs a name of its own, other than '{CLEAN}'")
+    utils.import_user_module(args)
+    evaluation = Evaluation(args.data, _entries(args), _test_sets(args), _options(args))
     if args.output:
         args.output.mkdir(parents=True, exist_ok=True)  # Fail before the slow work.
-    checkpoints = [(name, Path(path)) for name, *paths in args.system for path in paths]
-    options = Options(args.beam, args.lenpen, args.tokenize, args.cpu)
-    results = evaluate(args.data, checkpoints, sources, references, options)
-    sys.stdout.buffer.write(FORMATS[args.format](results).encode())
-    if args.output:
-        _save(results, args.output)
+        evaluation.translate(functools.partial(_save_translation, args.output))
+    else:
+        evaluation.translate()
+    results = evaluation.score()
+    try:
+        sys.stdout.buffer.write(FORMATS[args.format](results).encode())
+    finally:  # Even if the reader of a pipe has left.
+        for kind, name in _FILES.items() if args.output else ():
+            write_whole(args.output / name, FORMATS[kind](results).encode())
 
 
-def _save(results: Results, folder: Path) -> None:
-    for number, each in enumerate(results.runs, 1):
-        for index, (test_set, lines) in enumerate(each.hypotheses.items(), 1):
-            # The numbers keep names apart that differ only in what a file name cannot hold.
-            name = re.sub(
-                r"[^\w.=@+-]", "_", f"{number}-{each.system[:40]}.{index}-{test_set[:20]}"
-            )
-            text = "".join(f"{line}\n" for line in lines)
-            write_whole(folder / "translations" / f"{name}.txt", text.encode())
-    write_whole(folder / "scores.csv", tables.as_csv(results).encode())
-    write_whole(folder / "results.json", results.to_json().encode())
+def _options(args: argparse.Namespace) -> Options:
+    names = re.split(r"[ ,]+", " ".join(args.metrics or Options.metrics).lower().strip(" ,"))
+    if args.comet_model and "comet" not in names:
+        raise UsageError("--comet-model has no effect unless --metrics names comet; add it there")
+    if args.tokenize and not {"bleu", "tokenized_bleu"} & set(names):
+        raise UsageError("--tokenize has no effect unless --metrics names bleu; add it there")
+    return Options(
+        *(args.beam, args.lenpen, args.tokenize, args.cpu, names, args.lowercase),
+        *(args.comet_model or Options.comet_model, args.source_lang, args.target_lang),
+    )
+
+
+def _entries(args: argparse.Namespace) -> list[Entry]:
+    if not args.systems:
+        raise UsageError("name what to score with --system or --hypotheses")
+    entries = []
+    for flag, (name, *files) in args.systems:
+        paths, are_models = list(map(Path, files)), flag == "--system"
+        if not paths:
+            kind = "checkpoints or bundles" if are_models else "files"
+            raise UsageError(f"{flag} takes a name, then one or more {kind}")
+        entries += [Entry(name, p) for p in paths] if are_models else [Entry(name, None, paths)]
+    return entries
+
+
+def _test_sets(args: argparse.Namespace) -> list[EvaluationSet]:
+    sources = [value for flag, value in args.files if flag == "--source"]
+    references = [value for flag, value in args.files if flag == "--reference"]
+    if not sources and not references:
+        source, reference = _own_test_set(args)
+        sources, references = [source], [[reference]]
+    if len(sources) == 1 and references:
+        references = [[path for paths in references for path in paths]]
+    if sources and len(sources) != len(references):
+        raise UsageError(
+            "give both --source and --reference for each test set, or neither for DATA's; "
+            "several references of one source follow one --reference"
+        )
+    names = _names(sources or [each[0] for each in references])
+    noisy: list[dict[str, Path]] = [{} for _ in names]
+    taken, sets_begun = set(names), 0
+    for flag, value in args.files:
+        sets_begun += flag == ("--source" if sources else "--reference")
+        if flag == "--noisy":
+            index = max(sets_begun - 1, 0)
+            name = f"{names[index]} {value[0]}" if len(names) > 1 else value[0]
+            if name in taken:
+                raise UsageError(f"each --noisy needs a name of its own, other than '{CLEAN}'")
+            taken.add(name)
+            noisy[index][name] = Path(value[1])
+    columns = names, sources or [None] * len(names), references, noisy
+    return [EvaluationSet(*each) for each in zip(*columns, strict=True)]
+
+
+def _own_test_set(args: argparse.Namespace) -> list[Path]:
+    if args.data is None:
+        raise UsageError("give --source and --reference, or a folder DATA that has a test set")
+    settings = in_direction(Record.load(args.data).settings, args.source_lang, args.target_lang)
+    paths = [args.data / f"test.raw.{lang}" for lang in settings.langs]
+    if not paths[0].is_file():
+        raise UsageError(f"{paths[0]} not found; name a test set with --source and --reference")
+    return paths
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """Several test sets are named after their files, with as much of the path as differs."""
+    if len(paths) == 1:
+        return [CLEAN]
+    common = os.path.commonpath([path.absolute().parent for path in paths])
+    short = [path.name for path in paths]
+    long = [os.path.relpath(path, common) for path in paths]
+    numbered = [f"{name} ({number})" for number, name in enumerate(short, 1)]
+    return next(names for names in (short, long, numbered) if len(set(names)) == len(paths))
+
+
+def _save_translation(folder: Path, number: int, each: Run, test_set: str) -> None:
+    # The numbers keep names apart that differ only in what a file name cannot hold.
+    index = list(each.hypotheses).index(test_set) + 1
+    name = re.sub(r"[^\w.=@+-]", "_", f"{number}-{each.system[:40]}.{index}-{test_set[:20]}")
+    text = "".join(f"{line}\n" for line in each.hypotheses[test_set])
+    write_whole(folder / "translations" / f"{name}.txt", text.encode())

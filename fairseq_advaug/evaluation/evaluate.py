@@ -1,18 +1,24 @@
-"""Translate clean and noisy test sets with several checkpoints, and score them."""
+"""Translate test sets with several systems, and score them beside finished translations."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.lines import count_aligned, read_lines
-from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.results import CLEAN, Results, Run
-from fairseq_advaug.evaluation.scores import Scorer
+from fairseq_advaug.evaluation import inputs
+from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, read_aligned
+from fairseq_advaug.evaluation.metrics import METRICS, Metric, Segments
+from fairseq_advaug.evaluation.metrics.base import DEFAULT_COMET_MODEL
+from fairseq_advaug.evaluation.results import CLEAN, Results, Run, p_key
+from fairseq_advaug.evaluation.scores import DEFAULT_METRICS, measure, metric_setup
+from fairseq_advaug.evaluation.significance import bootstrap_seed
 from fairseq_advaug.evaluation.training_log import LOG_NAME, read_curves
 from fairseq_advaug.evaluation.translation import System, best_device
+from fairseq_advaug.inference.engines import check_search
+
+__all__ = ["Evaluation", "Options", "evaluate", "read_aligned"]
 
 logger = logging.getLogger(__name__)
 
@@ -21,17 +27,95 @@ logger = logging.getLogger(__name__)
 class Options:
     beam: int = 5
     lenpen: float = 1.0
-    tokenize: str | None = None  # sacreBLEU's tokeniser; by default, its choice for the language
+    tokenize: str | None = None  # sacreBLEU's tokeniser; by default, one that fits the text
     cpu: bool = False
+    metrics: Sequence[str] = DEFAULT_METRICS  # Gains and figures are in the first.
+    lowercase: bool = False
+    comet_model: str = DEFAULT_COMET_MODEL
+    source_lang: str | None = None  # By default, those of the data or of the first bundle.
+    target_lang: str | None = None
 
 
-def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
-    lines = {path: list(read_lines(path)) for path in paths}  # Once: a path may be a pipe.
-    count = count_aligned(paths, lines.__getitem__)
-    texts = [lines[path][:count] for path in paths]
-    if not any(texts[0]):
-        raise UsageError(f"{paths[0]} has no text; name a file with one sentence a line")
-    return texts
+class Evaluation:
+    """Creating one checks the inputs. Then call `translate`, and then `score`."""
+
+    def __init__(
+        self,
+        data: Path | None,
+        entries: Sequence[Entry],
+        test_sets: Sequence[EvaluationSet],
+        options: Options,
+    ) -> None:
+        """The first entry is of the baseline. Checkpoints need `data`, their prepared folder."""
+        check_search(options.beam, options.lenpen)
+        self._entries, self._options = entries, options
+        self._sources = {name: path for each in test_sets for name, path in each.sources.items()}
+        for entry in entries:
+            inputs.check_entry(entry, data, self._sources)
+        settings = inputs.shared_settings(data, entries, options.source_lang, options.target_lang)
+        settings = replace(settings, lowercase=settings.lowercase or options.lowercase)
+        self._corpus = BinaryFolder(data, *settings.langs) if data else None
+        self.results = inputs.read_texts(settings, entries, test_sets)
+
+        references = [self.results.references_of(each.name) for each in test_sets]
+        setup = metric_setup(settings, references, options.tokenize)
+        self._setup = replace(setup, comet_model=options.comet_model, cpu=options.cpu)
+        self._metrics = {name: self._metric(name) for name in options.metrics}
+        self.results.metrics = {name: each.label for name, each in self._metrics.items()}
+        self.results.signatures = {name: each.signature() for name, each in self._metrics.items()}
+        # By the run's number and the set. Tokenising a detokenised output may give other words.
+        self._own_words: dict[tuple[int, str], list[str]] = {}
+
+    def _metric(self, name: str) -> Metric:
+        if METRICS[name].needs_source and not all(self._sources.values()):
+            raise UsageError(f"--metrics {name} reads the source too; give --source")
+        return METRICS[name](self._setup)
+
+    def translate(self, save: Callable[[int, Run, str], object] = lambda *_: None) -> None:
+        """`save` gets each translation at once: its run's number, the run, and the set's name."""
+        for number, (entry, run) in enumerate(
+            zip(self._entries, self.results.runs, strict=True), 1
+        ):
+            system = self._load(entry.model, run) if entry.model else None
+            for name in self._sources:
+                if system:
+                    self._translate_set(system, number, run, name)
+                save(number, run, name)
+
+    def _load(self, model: Path, run: Run) -> System:
+        system = System(model, self._corpus, best_device(self._options.cpu))
+        log = model / LOG_NAME if model.is_dir() else model.with_name(LOG_NAME)
+        run.seed, run.curves = system.seed, read_curves(log) if log.is_file() else {}
+        self.results.search = f"beam {self._options.beam}, length penalty {self._options.lenpen:g}"
+        return system
+
+    def _translate_set(self, system: System, number: int, run: Run, name: str) -> None:
+        path, lines, decode = self._sources[name], self.results.sources[name], system.target.decode
+        logger.info(f"{run.checkpoint}: translating {path}")
+        pieces = system.translate(lines, str(path), self._options.beam, self._options.lenpen)
+        run.hypotheses[name] = [decode(line) for line in pieces]
+        if system.target_tokenizer == self._setup.tokenizer:
+            self._own_words[number, name] = [decode(line, detokenize=False) for line in pieces]
+
+    def score(self) -> Results:
+        seed = bootstrap_seed() if len(self.results.systems) > 1 else None
+        for name in self._sources:
+            for key, metric in self._metrics.items():
+                measures = {
+                    id(run): measure(metric, self._segments(number, run, name), seed)
+                    for number, run in enumerate(self.results.runs, 1)
+                }
+                for run in self.results.runs:
+                    scores, own = run.scores.setdefault(name, {}), measures[id(run)]
+                    scores[key] = own.score
+                    if run.system != self.results.runs[0].system:
+                        baseline = measures[id(self.results.baseline_of(run))]
+                        scores[p_key(key)] = own.p_value(baseline)
+        return self.results
+
+    def _segments(self, number: int, run: Run, name: str) -> Segments:
+        texts = self.results.sources[name], run.hypotheses[name], self.results.references_of(name)
+        return Segments(*texts, self._own_words.get((number, name)))
 
 
 def evaluate(
@@ -41,35 +125,9 @@ def evaluate(
     references: Sequence[Path],
     options: Options,
 ) -> Results:
-    """Checkpoints come with system names, the baseline's first. Sources start with CLEAN."""
-    assert next(iter(sources)) == CLEAN
-    if options.beam < 1:
-        raise UsageError("--beam must be 1 or more")
-    for _, checkpoint in checkpoints:
-        if not checkpoint.is_file():
-            raise UsageError(f"{checkpoint} is not a file; --system takes a name, then checkpoints")
-    settings = Record.load(data).settings
-    texts = read_aligned([*sources.values(), *references])
-    sets, reference_texts = dict(zip(sources, texts, strict=False)), texts[len(sources) :]
-    scorer = Scorer(settings, reference_texts, options.tokenize)
-    search = f"beam {options.beam}, length penalty {options.lenpen:g}"
-    results = Results(*settings.langs, search, scorer.signatures(), sets, reference_texts, [])
-
-    for name, checkpoint in checkpoints:
-        system = System(checkpoint, BinaryFolder(data, *settings.langs), best_device(options.cpu))
-        log = checkpoint.with_name(LOG_NAME)
-        run = Run(name, str(checkpoint), system.seed, read_curves(log) if log.is_file() else {})
-        for test_set, lines in sets.items():
-            logger.info(f"{checkpoint}: translating {sources[test_set]}")
-            pieces = system.translate(lines, str(sources[test_set]), options.beam, options.lenpen)
-            run.hypotheses[test_set] = [system.target.decode(line) for line in pieces]
-            tokenized = [system.target.decode(line, detokenize=False) for line in pieces]
-            run.scores[test_set] = scorer.scores(run.hypotheses[test_set], tokenized)
-        results.runs.append(run)
-
-    for run in results.runs:
-        if run.system != results.runs[0].system:
-            for test_set, scores in run.scores.items():
-                baseline = results.baseline_of(run).hypotheses[test_set]
-                scores["p_value"] = scorer.p_value(baseline, run.hypotheses[test_set])
-    return results
+    """For one test set. Checkpoints come with system names, and sources include CLEAN."""
+    noisy = {name: path for name, path in sources.items() if name != CLEAN}
+    test_set = EvaluationSet(CLEAN, sources[CLEAN], references, noisy)
+    evaluation = Evaluation(data, [Entry(*each) for each in checkpoints], [test_set], options)
+    evaluation.translate()
+    return evaluation.score()

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from fairseq_advaug.evaluation.results import CLEAN, Results, mean_and_spread
+from fairseq_advaug.evaluation.results import Results, mean_and_spread
 
 _NUMBER = r"(\d+(?:\.\d*)?(?:e-?\d+)?)"
 NOISY_SET = re.compile(rf"(.+):{_NUMBER}")  # word:0.1
@@ -31,19 +31,22 @@ class Chart:
 
 
 def charts(results: Results) -> list[Chart]:
-    found = [*_noise(results), *_learning(results), *_terms(results), *_sweeps(results)]
+    found = [*_noise(results), *_learning(results), *_terms(results)]
+    found += [chart for name in results.clean_sets for chart in _sweeps(results, name)]
     return [chart for chart in found if any(line for ls in chart.lines.values() for line in ls)]
 
 
 def _noise(results: Results) -> Iterator[Chart]:
-    kinds: dict[str, dict[float, str]] = defaultdict(lambda: {0.0: CLEAN})
+    kinds: dict[str, dict[float, str]] = defaultdict(dict)
     for match in filter(None, map(NOISY_SET.fullmatch, results.sources)):
+        kinds[match[1]].setdefault(0.0, results.origin_of(match[0]))
         kinds[match[1]][float(match[2])] = match[0]
+    metric, label = results.main_metric, results.metrics[results.main_metric]
     for kind, sets in kinds.items():
-        caption = f"BLEU against noise: {kind}. Bars show the standard deviation over runs."
-        chart = Chart("noise", caption, f"rate of noise ({kind})", "BLEU", marked=True)
+        caption = f"{label} against noise: {kind}. Bars show the standard deviation over runs."
+        chart = Chart("noise", caption, f"rate of noise ({kind})", label, marked=True)
         for system, runs in results.systems.items():
-            line = [(rate, *mean_and_spread(runs, sets[rate], "bleu")) for rate in sorted(sets)]
+            line = [(rate, *mean_and_spread(runs, sets[rate], metric)) for rate in sorted(sets)]
             chart.lines[system].append(line)
         yield chart
 
@@ -81,16 +84,19 @@ def _terms(results: Results) -> Iterator[Chart]:
     yield kept
 
 
-def _sweeps(results: Results) -> Iterator[Chart]:
+def _sweeps(results: Results, test_set: str) -> Iterator[Chart]:
+    metric, label = results.main_metric, results.metrics[results.main_metric]
     swept: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(list))
     for match in filter(None, map(SWEPT_SYSTEM.fullmatch, results.systems)):
-        score = mean_and_spread(results.systems[match[0]], CLEAN, "bleu")
+        score = mean_and_spread(results.systems[match[0]], test_set, metric)
         swept[match[2]][match[1]].append((float(match[3]), *score))
     baseline, runs = next(iter(results.systems.items()))
-    level = None if "@" in baseline else (baseline, mean_and_spread(runs, CLEAN, "bleu")[0])
+    level = None if "@" in baseline else (baseline, mean_and_spread(runs, test_set, metric)[0])
+    where = f" on {test_set}" if len(results.clean_sets) > 1 else ""
     for setting, lines in swept.items():
         ordered = {name: [sorted(line, key=lambda point: point[0])] for name, line in lines.items()}
-        yield Chart("sweep", f"BLEU against {setting}.", setting, "BLEU", ordered, level, True)
+        caption = f"{label}{where} against {setting}."
+        yield Chart("sweep", caption, setting, label, ordered, level, True)
 
 
 def draw(chart: Chart, file_format: str) -> bytes:

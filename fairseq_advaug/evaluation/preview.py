@@ -39,8 +39,8 @@ class Preview:
     """Dropout is off, so that the losses differ by the changed words alone."""
 
     def __init__(self, checkpoint: Path, corpus: BinaryFolder, lms: Mapping[str, Path]) -> None:
-        self.system, self.notes = System(checkpoint, corpus, torch.device("cpu")), list[str]()
         state = read_checkpoint(checkpoint)
+        self.system, self.notes = System(checkpoint, corpus, torch.device("cpu")), list[str]()
         self.task = self._task(state["cfg"]["task"], corpus, lms)
         self.criterion = self._criterion(state).eval()
 
@@ -60,7 +60,9 @@ class Preview:
                 self.notes.append(f"{used} is gone; name the LM with --{side}-lm for soft words")
         if sides:
             cfg.augment, cfg.augment_side = "sca", "both" if len(sides) == 2 else sides[0]
-        task = AugmentedTranslationTask.setup_task(cfg)
+        # The model's dictionaries, which have its language tags. `langs` keeps those from change.
+        task = AugmentedTranslationTask(cfg, self.system.hub.src_dict, self.system.hub.tgt_dict)
+        task.langs = self.system.hub.task.langs
         if sides:
             task.load_dataset("train")  # An LM is checked against it.
         return task
@@ -71,7 +73,9 @@ class Preview:
             **_inherited(stored, AdvAugCriterionConfig, _CRITERION_SETTINGS)
         )
         cfg.sentence_avg, cfg.advaug_terms = False, "clean,adv"
-        if stored.get("advaug_proposal") == "frozen-lm" and all(self.task.lm_paths.values()):
+        proposing = ("source", "target") if cfg.advaug_tgt_lm_share else ("source",)
+        has_lms = all(self.task.lm_paths[side] for side in proposing)
+        if stored.get("advaug_proposal") == "frozen-lm" and has_lms:
             cfg.advaug_proposal = "frozen-lm"
         elif not any(key.startswith("proposals.") for key in state.get("criterion") or {}):
             cfg.advaug_proposal, cfg.advaug_tgt_lm_share = "neighbours", 0
@@ -83,16 +87,17 @@ class Preview:
         return criterion
 
     def _step(self, source: str, reference: str) -> Step:
-        sides = []
-        for text, codec, dictionary in (
-            (source, self.system.source, self.task.src_dict),
-            (reference, self.system.target, self.task.tgt_dict),
+        sides, tags = [], self.system.engine.tags
+        for text, codec, with_tags, dictionary in (
+            (source, self.system.source, tags.source, self.task.src_dict),
+            (reference, self.system.target, tags.target, self.task.tgt_dict),
         ):
-            tokens = dictionary.encode_line(codec.encode(text), add_if_not_exist=False).long()
-            if len(tokens) > min(self.system.hub.max_positions):
+            pieces = with_tags(codec.encode(text).split())
+            if len(pieces) > min(self.system.engine.max_positions):
                 raise UsageError(f"'{text[:40]}...' is too long for the model; split it")
+            tokens = torch.tensor([dictionary.index(piece) for piece in pieces])
             sides += [[tokens], [len(tokens)], dictionary]
-        pairs = LanguagePairDataset(*sides)
+        pairs = LanguagePairDataset(*sides, eos=self.task.tgt_dict.index(tags.decoder_start))
         translator = Translator(self.system.hub.models[0], self.criterion.execution)
         step = self.criterion.step_of(pairs.collater([pairs[0]]), translator)
         assert self.criterion.proposals is not None

@@ -10,7 +10,7 @@ from sacrebleu import CHRF
 
 from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.evaluation import figures, tables
-from fairseq_advaug.evaluation.results import CLEAN, METRICS, Results, Run
+from fairseq_advaug.evaluation.results import Results, Run
 
 PAGE_NAME = "report.html"
 
@@ -22,19 +22,21 @@ class Difference:
     texts: list[tuple[str, str, str]]  # Label, language and sentence.
 
 
-def largest_differences(results: Results, run: Run, count: int) -> dict[str, list[Difference]]:
-    """Losses get as much room as gains."""
-    baseline, chrf = (
-        results.baseline_of(run),
-        CHRF(lowercase="case:lc" in results.signatures["chrf"]),
-    )
+def largest_differences(
+    results: Results, run: Run, count: int, test_set: str | None = None
+) -> dict[str, list[Difference]]:
+    """Losses get as much room as gains. By default, on the first test set."""
+    baseline, test_set = results.baseline_of(run), test_set or results.clean_sets[0]
+    chrf = CHRF(lowercase=any("case:lc" in text for text in results.signatures.values()))
     differences = []
-    for index, source in enumerate(results.sources[CLEAN]):
-        references = [lines[index] for lines in results.references]
-        before, after = (each.hypotheses[CLEAN][index] for each in (baseline, run))
+    for index, source in enumerate(results.sources[test_set]):
+        references = [lines[index] for lines in results.references_of(test_set)]
+        before, after = (each.hypotheses[test_set][index] for each in (baseline, run))
+        if before == after:
+            continue
         scores = [chrf.sentence_score(text, references).score for text in (before, after)]
         targets = [("reference", references[0]), (baseline.system, before), (run.system, after)]
-        texts = [("source", results.source_lang, source)]
+        texts = [("source", results.source_lang, source)] if source else []
         texts += [(label, results.target_lang, text) for label, text in targets]
         differences.append(Difference(index + 1, scores[1] - scores[0], texts))
     differences.sort(key=lambda difference: -abs(difference.gain))
@@ -62,10 +64,13 @@ def write_report(results: Results, folder: Path, title: str | None = None, count
         title=title or f"{results.source_lang} to {results.target_lang}: systems compared",
         results=results,
         tables=tables,
-        metrics=METRICS,
         figures=shown,
         has_curves=any(run.curves for run in results.runs),
-        differences=[(run, largest_differences(results, run, count)) for run in first_runs[1:]],
+        differences=[
+            (test_set, run, largest_differences(results, run, count, test_set))
+            for test_set in results.clean_sets
+            for run in first_runs[1:]
+        ],
     )
     write_whole(folder / PAGE_NAME, page.encode())
     return folder / PAGE_NAME

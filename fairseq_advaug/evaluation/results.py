@@ -8,20 +8,25 @@ from pathlib import Path
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.training_log import Curves
 
-FORMAT_VERSION = 1
-CLEAN = "clean"
-METRICS = {"bleu": "BLEU", "chrf": "chrF", "tokenized_bleu": "tokenised BLEU"}
+FORMAT_VERSION = 2  # Version 1 lacks the fields of Results that have defaults.
+CLEAN = "clean"  # The name of the test set, if there is only one.
+METRICS = {"bleu": "BLEU", "chrf": "chrF", "tokenized_bleu": "tokenised BLEU"}  # Of version 1.
+
+
+def p_key(metric: str) -> str:
+    """Where a run's scores have the p-value of this metric."""
+    return "p_value" if metric == "bleu" else f"{metric}_p_value"
 
 
 @dataclass
 class Run:
-    """One checkpoint. Runs of one system differ in their seeds."""
+    """One model, or its finished translations. Runs of one system differ in their seeds."""
 
     system: str
-    checkpoint: str
-    seed: int
+    checkpoint: str  # Or the bundle, or the files.
+    seed: int | None  # Unknown for finished translations.
     curves: Curves = field(default_factory=dict)
-    # By test set. Scores are the METRICS and, except for the baseline, `p_value`.
+    # By test set. Scores are by metric and, except for the baseline, by its `p_key`.
     hypotheses: dict[str, list[str]] = field(default_factory=dict)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -32,9 +37,26 @@ class Results:
     target_lang: str
     search: str
     signatures: dict[str, str]
-    sources: dict[str, list[str]]  # By test set; CLEAN is first.
-    references: list[list[str]]
+    sources: dict[str, list[str]]  # By test set, with each one's noisy versions after it.
+    references: list[list[str]]  # Of the first test set.
     runs: list[Run]  # The first is of the baseline.
+    metrics: dict[str, str] = field(default_factory=lambda: dict(METRICS))  # With their labels.
+    further_references: dict[str, list[list[str]]] = field(default_factory=dict)  # By test set.
+    origins: dict[str, str] = field(default_factory=dict)  # Of each source, its clean test set.
+
+    @property
+    def main_metric(self) -> str:
+        return next(iter(self.metrics))
+
+    @property
+    def clean_sets(self) -> list[str]:
+        return [next(iter(self.sources)), *self.further_references]
+
+    def origin_of(self, test_set: str) -> str:
+        return self.origins.get(test_set, self.clean_sets[0])
+
+    def references_of(self, test_set: str) -> list[list[str]]:
+        return self.further_references.get(self.origin_of(test_set), self.references)
 
     @property
     def systems(self) -> dict[str, list[Run]]:
@@ -54,7 +76,7 @@ class Results:
     def load(cls, path: Path) -> "Results":
         try:
             stored = json.loads(path.read_bytes())
-            if stored.pop("format_version") == FORMAT_VERSION:
+            if stored.pop("format_version") in (1, FORMAT_VERSION):
                 return cls(**{**stored, "runs": [Run(**run) for run in stored["runs"]]})
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UsageError(f"{path} is damaged or not from `evaluate`; run that again") from None

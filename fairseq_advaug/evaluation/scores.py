@@ -1,50 +1,78 @@
-"""sacreBLEU's scores and its paired test, set up for a prepared folder's target language."""
+"""Several metrics' scores of a translation, and their significance against another."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from sacrebleu import BLEU, CHRF
-from sacrebleu.significance import PairedTest
+import numpy as np
 
 from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.errors import UsageError
+from fairseq_advaug.evaluation import significance
+from fairseq_advaug.evaluation.metrics import METRICS, Metric, MetricSetup, Segments
+from fairseq_advaug.evaluation.significance import RESAMPLES
 
-RESAMPLES = 1000
+__all__ = ["DEFAULT_METRICS", "RESAMPLES", "Measure", "Scorer", "measure", "metric_setup"]
+
+DEFAULT_METRICS = ("bleu", "chrf", "tokenized_bleu", "chrf++")
+_SAMPLE_LINES = 200
+
+
+def metric_setup(
+    settings: Settings, test_sets: Sequence[Sequence[Sequence[str]]], tokenize: str | None
+) -> MetricSetup:
+    """Each test set is its reference files. A model of lower-cased text is scored without case."""
+    counts = {len(references) for references in test_sets}
+    lines = [line for references in test_sets for line in references[0]]
+    return MetricSetup(
+        settings.target_lang,
+        settings.lowercase,
+        settings.tokenizer_for(settings.target_lang),
+        sample=lines[:: max(1, len(lines) // _SAMPLE_LINES)],
+        reference_count=counts.pop() if len(counts) == 1 else None,
+        tokenize=tokenize,
+    )
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One metric's verdict on one translation of a test set."""
+
+    score: float
+    resampled: np.ndarray  # [RESAMPLES], or empty if there is nothing to compare with.
+
+    def p_value(self, baseline: "Measure") -> float:
+        difference = self.score - baseline.score
+        return significance.p_value(difference, self.resampled - baseline.resampled)
+
+
+def measure(metric: Metric, segments: Segments, seed: int | None) -> Measure:
+    """`seed` is the bootstrap's, which None leaves out."""
+    statistics = metric.statistics(segments)
+    resampled = np.empty(0)
+    if seed is not None:
+        resampled = significance.resampled_scores(statistics, metric.score, seed)
+    return Measure(metric.score(statistics.sum(0)), resampled)
 
 
 class Scorer:
+    """The default metrics on one test set, for a script that has translations in hand."""
+
     def __init__(
         self, settings: Settings, references: Sequence[Sequence[str]], tokenize: str | None = None
     ) -> None:
-        """A model of lower-cased text is scored without regard to case, as the signatures say."""
-        lang, lowercase = settings.target_lang, settings.lowercase
-        try:
-            self.bleu = BLEU(lowercase, True, tokenize, trg_lang=lang, references=references)
-        except RuntimeError:
-            raise UsageError(
-                f"sacreBLEU lacks its tokeniser for '{lang}'; "
-                f"run `pip install 'sacrebleu[{lang}]'`, or choose another with --tokenize"
-            ) from None
-        self.chrf = CHRF(lowercase=lowercase, references=references)
-        words = settings.tokenizer_for(lang).split
-        tokenized = [[" ".join(words(line)) for line in lines] for lines in references]
-        self.tokenized_bleu = BLEU(lowercase, True, "none", references=tokenized)
+        setup = metric_setup(settings, [references], tokenize)
+        self.metrics: Mapping[str, Metric] = {n: METRICS[n](setup) for n in DEFAULT_METRICS}
+        self._blank = Segments((), (), references)
 
     def signatures(self) -> dict[str, str]:
-        metrics = {"bleu": self.bleu, "chrf": self.chrf, "tokenized_bleu": self.tokenized_bleu}
-        return {name: str(metric.get_signature()) for name, metric in metrics.items()}
+        return {name: metric.signature() for name, metric in self.metrics.items()}
 
     def scores(self, detokenized: Sequence[str], tokenized: Sequence[str]) -> dict[str, float]:
-        return {
-            "bleu": self.bleu.corpus_score(detokenized, None).score,
-            "chrf": self.chrf.corpus_score(detokenized, None).score,
-            "tokenized_bleu": self.tokenized_bleu.corpus_score(tokenized, None).score,
-        }
+        segments = replace(self._blank, hypotheses=detokenized, tokenized=tokenized)
+        return {name: measure(each, segments, None).score for name, each in self.metrics.items()}
 
     def p_value(self, baseline: Sequence[str], system: Sequence[str]) -> float:
-        """Of the difference in BLEU, by the paired bootstrap."""
-        named = [("baseline", baseline), ("system", system)]
-        _, results = PairedTest(named, {"BLEU": self.bleu}, None, "bs", RESAMPLES)()
-        first, second = results["BLEU"]
-        assert not isinstance(first, str) and not isinstance(second, str)
-        # sacreBLEU gives its smallest p to two systems that do not differ at all.
-        return 1.0 if first.score == second.score else float(second.p_value or 1)
+        """Of the difference in BLEU."""
+        bleu = functools.partial(measure, self.metrics["bleu"], seed=significance.bootstrap_seed())
+        before, after = (bleu(replace(self._blank, hypotheses=each)) for each in (baseline, system))
+        return after.p_value(before)

@@ -1,0 +1,66 @@
+"""A metric is a row of numbers for each sentence, and a score from the rows' sum.
+
+That is all that the bootstrap needs, so every metric gets its test of significance.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fairseq_advaug.corpus.words import Tokenizer
+from fairseq_advaug.registry import Registry
+
+DEFAULT_COMET_MODEL = "Unbabel/wmt22-comet-da"
+
+
+@dataclass(frozen=True)
+class MetricSetup:
+    """What is the same for all systems and test sets."""
+
+    target_lang: str
+    lowercase: bool
+    tokenizer: Tokenizer  # Its `split` gives the words of tokenised BLEU.
+    sample: Sequence[str]  # Some references, which show the script.
+    reference_count: int | None  # For each sentence. None if the test sets differ in that.
+    tokenize: str | None = None  # sacreBLEU's tokeniser, if the user has chosen one.
+    comet_model: str = DEFAULT_COMET_MODEL
+    cpu: bool = False
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One system's translations of one test set."""
+
+    sources: Sequence[str]
+    hypotheses: Sequence[str]
+    references: Sequence[Sequence[str]]  # For each reference file, all its lines.
+    tokenized: Sequence[str] | None = None  # The hypotheses, if the model's own words are known.
+
+
+class Metric(ABC):
+    """Creating one must fail if it could not score, since that comes before any translating."""
+
+    label: ClassVar[str]  # Heads its column.
+    needs_source: ClassVar[bool] = False
+
+    def __init__(self, setup: MetricSetup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def statistics(self, segments: Segments) -> np.ndarray:
+        """[N, K]: for each of N sentences, K numbers that add up over sentences."""
+
+    @abstractmethod
+    def score(self, totals: np.ndarray) -> float:
+        """The score of a test set whose statistics sum to totals [K]."""
+
+    def signature(self) -> str:
+        """What a reader needs to get the same score."""
+        return ""
+
+
+METRICS = Registry[Metric]("--metrics")
+register_metric = METRICS.register
