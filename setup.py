@@ -33,6 +33,7 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "comet": ["unbabel-comet>=2.2", "setuptools<81"],  # Its torchmetrics needs pkg_resources.
         "ctranslate2": ["ctranslate2"],
         "test": TEST_REQUIREMENTS,
         "dev": [*TEST_REQUIREMENTS, "mypy", "ruff"],
