@@ -214,3 +214,14 @@ def test_a_worker_holds_sigterm_until_it_has_set_its_handlers(tmp_path, monkeypa
     with prepare._pool(1) as pool:
         assert not pool.apply(holds_sigterm) and not holds_sigterm()
     assert (tmp_path / "held").read_text() == "True"
+
+
+def test_a_blank_line_stays_blank_whatever_the_model_made_of_it(data, tmp_path):
+    (tmp_path / "out").write_text("S-0\t\nH-0\t-0.1\tla\nS-1\tthe\nH-1\t-0.1\tla\n")
+    assert succeeds("decode", data, "--generated", "--input", tmp_path / "out") == "\nla\n"
+
+
+@pytest.mark.parametrize("rest", ["", "S-1\tc\nH-1\t-0.1\tla\n"], ids=["at the end", "repeated"])
+def test_a_source_without_its_translation_is_refused(data, tmp_path, rest):
+    (tmp_path / "out").write_text(f"S-0\ta\nH-0\t-0.1\tla\nS-1\tb\n{rest}")
+    assert "S-1 but no H-1" in refusal("decode", data, "--generated", "--input", tmp_path / "out")

@@ -22,6 +22,8 @@ def best_translations(lines: Iterable[str], name: str) -> Iterator[Translation]:
     found = False
     for line in lines:
         if match := _SOURCE.fullmatch(line):
+            if match[1] in sources:
+                raise _untranslated(name, match[1])
             sources[match[1]] = match[2] or ""
         elif (match := _HYPOTHESIS.fullmatch(line)) and match[1] in sources:
             found = True
@@ -31,6 +33,15 @@ def best_translations(lines: Iterable[str], name: str) -> Iterator[Translation]:
             f"{name} has no S- and H- lines; "
             "give the whole output of fairseq-generate or fairseq-interactive, without --quiet"
         )
+    if sources:
+        raise _untranslated(name, next(iter(sources)))
+
+
+def _untranslated(name: str, number: str) -> UsageError:
+    return UsageError(
+        f"{name} has S-{number} but no H-{number}, so fairseq was stopped or the file is cut "
+        "short; generate again"
+    )
 
 
 def hypotheses_in_order(lines: Iterable[str], name: str) -> list[str]:
@@ -44,4 +55,5 @@ def hypotheses_in_order(lines: Iterable[str], name: str) -> list[str]:
             )
         if translation.number < expected:
             raise UsageError(f"{name} has S-{translation.number} twice; give one run's output")
-    return [translation.hypothesis for translation in translations]
+    # A model makes up a sentence even for a blank line.
+    return [each.hypothesis if each.source else "" for each in translations]
