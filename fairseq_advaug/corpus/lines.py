@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import unicodedata
@@ -33,6 +34,10 @@ _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
 UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zlib.error)
 
 
+class EncodingError(UsageError):
+    """The bytes are not of the expected encoding. A command may have a flag for that."""
+
+
 def unpacked(stream: BinaryIO) -> BinaryIO:
     start = stream.peek(10) if hasattr(stream, "peek") else b""
     for signature, unpack in _UNPACKERS.items():
@@ -45,7 +50,9 @@ def unreadable(where: str, error: Exception) -> UsageError:
     return UsageError(f"{where}: damaged or cut short ({error}); copy or download the file again")
 
 
-def text_lines(stream: BinaryIO, name: str, most_bytes: int = MAX_RECORD_BYTES) -> Iterator[str]:
+def text_lines(
+    stream: BinaryIO, name: str, most_bytes: int = MAX_RECORD_BYTES, encoding: str | None = None
+) -> Iterator[str]:
     """Yield each line as it is written, with its ending.
 
     Only a line feed ends a line, as for `wc -l`. Breaking at a stray carriage return, or at one of
@@ -53,17 +60,26 @@ def text_lines(stream: BinaryIO, name: str, most_bytes: int = MAX_RECORD_BYTES) 
     """
     number, raw = 0, b""
     try:
-        read = partial(unpacked(stream).readline, most_bytes + 1)
+        read = partial(_utf8_reader(unpacked(stream), encoding), most_bytes + 1)
         for number, raw in enumerate(iter(read, b""), start=1):
             if not raw.endswith(b"\n"):
                 _refuse_carriage_returns(raw, f"{name}, line {number}")
             if len(raw) > most_bytes:
                 raise too_long(f"{name}, line {number}", most_bytes)
             yield _decode(raw, f"{name}, line {number}")
+    except UnicodeError:
+        raise EncodingError(f"{name}, line {number + 1} or later: not {encoding}") from None
     except UNPACKING_ERRORS as error:
         raise unreadable(f"{name}, line {number + 1}", error) from None
     if number == 1:  # Tools such as awk give the whole of such a file one line feed.
         _refuse_carriage_returns(raw, f"{name}, line 1")
+
+
+def _utf8_reader(stream: BinaryIO, encoding: str | None) -> Callable[[int], bytes]:
+    if encoding is None:
+        return stream.readline
+    text = io.TextIOWrapper(stream, encoding, newline="\n")
+    return lambda size: text.readline(size).encode()
 
 
 def _refuse_carriage_returns(raw: bytes, where: str) -> None:
@@ -85,12 +101,12 @@ def _decode(raw: bytes, where: str) -> str:
     try:
         line = raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise UsageError(
+        raise EncodingError(
             f"{where}: not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8, "
             "or convert it from its encoding, as in iconv -f UTF-16 -t UTF-8"
         ) from None
     if "\0" in line:
-        raise UsageError(
+        raise EncodingError(
             f"{where}: has a zero byte, as UTF-16 and binary files do; "
             "convert the file with iconv -t UTF-8, or delete the byte"
         )
@@ -115,9 +131,9 @@ def clean_sentence(text: str, where: str) -> str:
     return " ".join(words).lstrip("\ufeff ")  # Joining files or columns leaves BOMs behind.
 
 
-def clean_lines(stream: BinaryIO, name: str) -> Iterator[str]:
+def clean_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:
     """Yield each line as a clean sentence. The stream may be gzip, xz or bz2."""
-    for number, line in enumerate(text_lines(stream, name, MAX_LINE_BYTES), start=1):
+    for number, line in enumerate(text_lines(stream, name, MAX_LINE_BYTES, encoding), start=1):
         yield clean_sentence(line, f"{name}, line {number}")
 
 
@@ -127,9 +143,14 @@ def piece_lines(stream: BinaryIO, name: str) -> Iterator[str]:
         yield " ".join(line.split())
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     with path.open("rb") as stream:
-        yield from clean_lines(stream, str(path))
+        yield from clean_lines(stream, str(path), encoding)
+
+
+def read_pieces(path: Path) -> Iterator[str]:
+    with path.open("rb") as stream:
+        yield from piece_lines(stream, str(path))
 
 
 def _count(lines: Iterable[str]) -> tuple[int, int]:
