@@ -119,6 +119,7 @@ class Workshop:
                     *("--trainpref", folder / "train", "--validpref", self.corpus / "val"),
                     *("--testpref", self.corpus / "test_2016_flickr"),
                     *("--lowercase", "--joined-dictionary", "--bpe-merges", merges),
+                    *("--tokenizer", "moses", "--fallback", "none"),
                 )
             _link_both_directions(data)
         return data

@@ -16,7 +16,8 @@ method=sca size=iwslt usual_updates=50000
 parse_options "corpus source valid-set test-set $SHARED_OPTIONS" "$@"
 [[ $source =~ ^(de|es|he)$ ]] || fail "--source is de, es or he, not '$source'"
 pair=$source-en out=${out:-runs/iwslt14-$source-en}
-prepare_flags=(--lowercase --joined-dictionary --bpe-merges 10000 --max-length 175)
+prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --joined-dictionary --bpe-merges 10000)
+prepare_flags+=(--max-length 175)
 paper_flags+=(--weight-decay 0.0001)
 
 # The usual German split: of the pairs that pass Moses' length filter, every 23rd validates.

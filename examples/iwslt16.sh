@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
 corpus='' source=en target=fr size=base usual_updates=40000 out=runs/iwslt16
 parse_options "corpus $SHARED_OPTIONS" "$@"
-prepare_flags=(--joined-dictionary --bpe-merges 20000)
+prepare_flags=("${PAPERS_TEXT[@]}" --joined-dictionary --bpe-merges 20000)
 paper_flags+=(--advaug-src-ratio 0.15 --advaug-tgt-ratio 0.30) # The half-life comes to 100k.
 test_sets=(tst2013 tst2014)
 

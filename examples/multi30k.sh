@@ -19,7 +19,7 @@ de) target=en ;;
 en) target=de ;;
 *) fail "--source is de or en, not '$source'" ;;
 esac
-prepare_flags=(--lowercase --joined-dictionary --bpe-merges 4000)
+prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --joined-dictionary --bpe-merges 4000)
 
 write_text() {
     fetch multi30k {train,val,test_2016_flickr}.{de,en}

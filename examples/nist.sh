@@ -10,7 +10,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
 corpus='' source=zh target=en size=base usual_updates=100000 out=runs/nist
 parse_options "corpus $SHARED_OPTIONS" "$@"
-prepare_flags=(--lowercase --bpe-merges 60000)
+prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --bpe-merges 60000)
 paper_flags+=(--advaug-src-ratio 0.25 --advaug-tgt-ratio 0.50) # The half-life comes to 250k.
 
 write_text() {

@@ -16,7 +16,8 @@ sca) size=${size:-big} merges=40000 valid_years=(12 13) usual_updates=300000 ;;
 *) fail "--paper is advaug or sca, not '$paper'" ;;
 esac
 method=${method:-$paper} out=${out:-runs/wmt14-$paper}
-prepare_flags=(--joined-dictionary --bpe-merges "$merges" --workers "$(getconf _NPROCESSORS_ONLN)")
+prepare_flags=("${PAPERS_TEXT[@]}" --joined-dictionary --bpe-merges "$merges")
+prepare_flags+=(--workers "$(getconf _NPROCESSORS_ONLN)")
 paper_flags+=(--advaug-src-ratio 0.15 --advaug-tgt-ratio 0.15 --save-interval-updates 5000)
 paper_flags+=(--keep-interval-updates 1)
 half_life_percent=1000 # 1M, at the base model's 100k updates.

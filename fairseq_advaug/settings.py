@@ -9,13 +9,15 @@ import torch
 from fairseq.data import Dictionary
 
 from fairseq_advaug.config import SharedConfig
+from fairseq_advaug.corpus.subwords import BYTE_PIECE
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution, has_bf16
 from fairseq_advaug.ops.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
-_FILLER = re.compile(r"madeupword\d{4}")
+# What fills a dictionary up, and the pieces for bytes, which are no text on their own.
+_FILLER = re.compile(rf"madeupword\d{{4}}|{BYTE_PIECE.pattern}")
 
 
 def execution_of(cfg: SharedConfig) -> Execution:

@@ -47,7 +47,9 @@ def _prepare(text, folder, *flags):
 
 @pytest.fixture(scope="session")
 def data(made_once, text):
-    return made_once("data", lambda folder: _prepare(text, folder, "--joined-dictionary"))
+    """Without pieces for bytes, which would double its size. `separate_data` has them."""
+    flags = ["--joined-dictionary", "--fallback=none"]
+    return made_once("data", lambda folder: _prepare(text, folder, *flags))
 
 
 @pytest.fixture(scope="session")

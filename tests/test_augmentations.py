@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from harness import STOCK, Trainee, assert_close, augment
+from harness import STOCK, Trainee, assert_close, augment, succeeds
 
+from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.ops.padding import pad_on_right
 
 KEYS = {"source": "src_tokens", "target": "prev_output_tokens"}
@@ -141,3 +142,17 @@ def test_one_side_needs_only_its_own_lm(data, lms):
     flags = [*augment("sca"), "--augment-side=source"]
     outcome = Outcome(data, [*flags, "--augment-source-lm", lms / "src" / "checkpoint_best.pt"])
     assert outcome.log["augmented_whole"] == (outcome.old > 2).sum()
+
+
+def test_bpe_dropout_keeps_gaps_and_bytes_and_no_byte_is_proposed(text, tmp_path):
+    data, line = tmp_path / "data", "the (clever) physician€s , follow 🙂 ."
+    flags = ["--trainpref", text / "train", "--bpe-merges=200", "--destdir", data]
+    succeeds("prepare", "-ssrc", "-ttgt", *flags)
+    trainee = Trainee(data, *STOCK, *augment("bpe-dropout"), "--augment-prob=0.5")
+    codec, dictionary = Codec(data, "src"), trainee.task.source_dictionary
+    old = dictionary.encode_line(codec.encode(line), add_if_not_exist=False).long()
+    batch = trainee.collate([{"id": 0, "source": old, "target": old[-1:]}] * 20)
+    new = trainee.task.augment(batch, trainee.model, {})["net_input"]["src_tokens"]
+    spelt = dictionary.string(new, extra_symbols_to_ignore=[1]).splitlines()
+    assert len(set(spelt)) > 3 and {codec.decode(pieces) for pieces in spelt} == {line}
+    assert not trainee.task.vocabularies["source"].candidate[dictionary.index("<0xF0>@@")]

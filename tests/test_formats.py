@@ -10,6 +10,7 @@ import tracemalloc
 from xml.sax.saxutils import escape
 
 import pytest
+from harness import cli, contents, refusal
 
 from fairseq_advaug.corpus.formats import find_text
 from fairseq_advaug.corpus.formats.base import Layout
@@ -92,6 +93,29 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_pairs(read, name):
     assert read(name, FORMS[name]) == PAIRS
+
+
+def test_one_file_and_compressed_files_give_the_folder_of_two_files(tmp_path):
+    for side, lang in enumerate(("en", "yor")):
+        text = bare([pair[side]] for pair in PAIRS).encode()
+        (tmp_path / f"plain.{lang}").write_bytes(text)
+        (tmp_path / f"packed.{lang}.gz").write_bytes(gzip.compress(text))
+    (tmp_path / "a,b.tmx").write_text(MEMORY)
+    (tmp_path / "table").write_bytes(table(TITLED, delimiter="\t").encode("utf-16"))
+    folders = []
+    for name, *flags in (
+        ("plain",),
+        ("packed",),
+        ("a,b.tmx",),
+        ("table", "--format=tsv", "--encoding=utf-16"),
+    ):
+        splits = [f"--{split}pref={tmp_path / name}" for split in ("train", "valid", "test")]
+        result = cli(
+            "prepare", "-sen", "-tyor", *splits, f"--destdir={tmp_path / name}.data", *flags
+        )
+        assert result.returncode == 0, result.stderr
+        folders.append(contents(tmp_path / f"{name}.data") | {"prepare.json": None})
+    assert all(folder == folders[0] for folder in folders) and len(folders[0]) > 20
 
 
 @pytest.mark.parametrize(
@@ -215,3 +239,12 @@ def test_what_a_compressed_file_expands_to_costs_little_memory(read, name, start
         assert tracemalloc.get_traced_memory()[1] < 2**25
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("--quoting=none", "--quoting has no effect"), ("--encoding=x", "unknown")],
+)
+def test_a_flag_that_cannot_work_is_refused(text, tmp_path, flag, message):
+    command = ["prepare", "-ssrc", "-ttgt", "--trainpref", text / "test", "--destdir", tmp_path]
+    assert message in refusal(*command, flag)

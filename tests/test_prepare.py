@@ -1,13 +1,14 @@
 """From text as users hold it to a binarised folder, and back."""
 
 import json
+import re
 import signal
 import tracemalloc
 import unicodedata
 
 import pytest
 from fairseq.data import Dictionary, data_utils
-from harness import contents, fairseq, refusal, succeeds
+from harness import cli, contents, fairseq, refusal, succeeds
 
 from fairseq_advaug.corpus import lines, prepare
 
@@ -18,6 +19,7 @@ ENGLISH = [
     "The <s> tag, @@ and &#60;.",
 ]
 GERMAN = ["Hallo, Welt!", "Das ist Müllers Hund.", "Ein Hund und eine Katze.", "Das Zeichen <unk>"]
+PAPERS_TEXT = ["--tokenizer=moses", "--fallback=none"]
 
 
 def write(folder, english=ENGLISH * 2, german=GERMAN * 2, spoil=str):
@@ -144,8 +146,7 @@ def test_new_text_is_encoded_as_the_corpus_was_and_decodes_to_itself(tmp_path, f
     (tmp_path / "pieces").write_text(pieces)
     decoded = succeeds("decode", data, "--lang=en", "--input", tmp_path / "pieces").splitlines()
     expected = [line.lower() if "--lowercase" in flags else line for line in ENGLISH]
-    assert decoded[:3] == expected[:3]
-    assert decoded[3].replace(" ", "") == expected[3].replace(" ", "")
+    assert decoded == expected * 2
 
 
 def test_sentencepiece_segments_chinese_and_restores_it(tmp_path):
@@ -164,11 +165,11 @@ def test_a_vocabulary_below_the_alphabet_is_refused(tmp_path):
     assert "--sentencepiece 8 does not fit" in refusal(*arguments(tmp_path, "--sentencepiece=8"))
 
 
-@pytest.mark.parametrize("joined", [False, True])
-def test_the_folder_equals_that_of_fairseq_preprocess(tmp_path, joined):
+@pytest.mark.parametrize(("joined", "spare"), [(False, False), (True, False), (True, True)])
+def test_the_folder_equals_that_of_fairseq_preprocess(tmp_path, joined, spare):
     write(tmp_path)
     flags = ["--joined-dictionary"] * joined
-    ours = prepared(tmp_path, "--workers=2", *flags)
+    ours = prepared(tmp_path, "--workers=2", *flags, *([] if spare else PAPERS_TEXT))
     for lang in ("en", "de"):
         pieces = succeeds(
             "encode", tmp_path / "data", "--lang", lang, "--input", tmp_path / f"text.{lang}"
@@ -186,7 +187,10 @@ def test_the_folder_equals_that_of_fairseq_preprocess(tmp_path, joined):
     ]
     fairseq("preprocess", *stock, *flags)
     for name in ("dict.en.txt", "dict.de.txt", "train.en-de.en.bin", "train.en-de.de.idx"):
-        assert ours[name] == (tmp_path / "stock" / name).read_bytes()
+        mine, stock = ours[name], (tmp_path / "stock" / name).read_bytes()
+        if spare and name.startswith("dict"):  # Spare pieces follow the same training pieces.
+            mine, stock = (re.sub(rb"(\S+ 0\n)*$", b"", text) for text in (mine, stock))
+        assert mine == stock
 
 
 def test_generated_output_comes_back_in_input_order_or_not_at_all(data, tmp_path):
@@ -197,6 +201,39 @@ def test_generated_output_comes_back_in_input_order_or_not_at_all(data, tmp_path
     assert "no translation of sentence 0" in refusal(
         "decode", data, "--generated", "--input", output
     )
+
+
+def test_a_blank_line_stays_blank_whatever_the_model_made_of_it(data, tmp_path):
+    (tmp_path / "out").write_text("S-0\t\nH-0\t-0.1\tla\nS-1\tthe\nH-1\t-0.1\tla\n")
+    assert succeeds("decode", data, "--generated", "--input", tmp_path / "out") == "\nla\n"
+
+
+@pytest.mark.parametrize("rest", ["", "S-1\tc\nH-1\t-0.1\tla\n"], ids=["at the end", "repeated"])
+def test_a_source_without_its_translation_is_refused(data, tmp_path, rest):
+    (tmp_path / "out").write_text(f"S-0\ta\nH-0\t-0.1\tla\nS-1\tb\n{rest}")
+    assert "S-1 but no H-1" in refusal("decode", data, "--generated", "--input", tmp_path / "out")
+
+
+def test_held_out_sentences_that_training_has_are_reported(tmp_path):
+    write(tmp_path)
+    write(tmp_path / "new", ["New.", "HELLO, world!", "A dog & a cat."], GERMAN[:3])
+    said = cli(*arguments(tmp_path, "--testpref", tmp_path / "new" / "text", "--max-length=5"))
+    assert "test: 1 of 3 source sentences (33.3%) also occur in training" in said.stderr
+    assert "new/text.en, line 2" in said.stderr  # The third pair was too long to be trained on.
+    splits = json.loads((tmp_path / "data" / "prepare.json").read_text())["splits"]
+    assert (splits["valid"]["in_training"], splits["test"]["in_training"]) == (2, 1)
+
+
+def test_length_limits_count_the_words_that_unspaced_text_stands_for(tmp_path):
+    english = ["We like cats and they like dogs .", "Yes"] * 2
+    write(
+        tmp_path,
+        english,
+        ["我们喜欢猫而他们喜欢狗", "我们喜欢猫" * 100, "เราชอบแมวและพวกเขาชอบสุนัข", "是"],
+    )
+    prepared(tmp_path, "--max-ratio=2")
+    splits = json.loads((tmp_path / "data" / "prepare.json").read_text())["splits"]
+    assert splits["train"]["dropped"] == {"--max-length": 1}
 
 
 def holds_sigterm():
@@ -214,14 +251,3 @@ def test_a_worker_holds_sigterm_until_it_has_set_its_handlers(tmp_path, monkeypa
     with prepare._pool(1) as pool:
         assert not pool.apply(holds_sigterm) and not holds_sigterm()
     assert (tmp_path / "held").read_text() == "True"
-
-
-def test_a_blank_line_stays_blank_whatever_the_model_made_of_it(data, tmp_path):
-    (tmp_path / "out").write_text("S-0\t\nH-0\t-0.1\tla\nS-1\tthe\nH-1\t-0.1\tla\n")
-    assert succeeds("decode", data, "--generated", "--input", tmp_path / "out") == "\nla\n"
-
-
-@pytest.mark.parametrize("rest", ["", "S-1\tc\nH-1\t-0.1\tla\n"], ids=["at the end", "repeated"])
-def test_a_source_without_its_translation_is_refused(data, tmp_path, rest):
-    (tmp_path / "out").write_text(f"S-0\ta\nH-0\t-0.1\tla\nS-1\tb\n{rest}")
-    assert "S-1 but no H-1" in refusal("decode", data, "--generated", "--input", tmp_path / "out")

@@ -103,6 +103,10 @@ def wit3(sentences, langs, sets):
     return archive(files)
 
 
+def settings_of(out):
+    return json.loads((out / "data" / "prepare.json").read_text())["settings"]
+
+
 def pairs_of(out):
     splits = json.loads((out / "data" / "prepare.json").read_text())["splits"]
     return {name: split["pairs"] for name, split in splits.items()}
@@ -249,6 +253,7 @@ def test_nist_scores_against_every_reference(recipe, sentences, tmp_path):
     (tmp_path / "ldc.tgz").write_bytes(archive(files))
     recipe("nist", "--corpus", "ldc.tgz", "--out", "out", *QUICK, *FLAGS)
     assert "nrefs:4" in results_of(tmp_path / "out", "nist02")["signatures"]["bleu"]
+    assert settings_of(tmp_path / "out")["tokenizer"] == "moses"
 
 
 def test_pre_training_without_a_joined_dictionary_is_refused_at_once(recipe, sentences, tmp_path):

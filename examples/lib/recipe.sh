@@ -20,6 +20,9 @@ SHARED_USAGE="Options of every recipe (docs/recipes.md); flags after -- go to fa
   --out FOLDER       runs in one folder share their data and LMs; a rerun skips what is finished"
 
 method=advaug seeds=1 size=tiny epochs='' updates='' lm_epochs=50 noise=''
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+PAPERS_TEXT=(--tokenizer moses --fallback none)
+
 test_sets=(test) paper_flags=(--label-smoothing 0.1)
 usual_epochs='' usual_updates=''
 half_life_percent=250 # The curriculum's half-life, in percent of the run's updates.

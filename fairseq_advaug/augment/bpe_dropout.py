@@ -11,9 +11,8 @@ from fairseq.data import data_utils
 from subword_nmt.apply_bpe import BPE
 
 from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.corpus.subwords import BYTE_PIECE, MARKER
 from fairseq_advaug.errors import UsageError
-
-MARKER = "@@"
 
 
 @register_augmentation("bpe-dropout")
@@ -35,7 +34,11 @@ class BPEDropout(Augmentation):
                 "name the source's codes with --augment-bpe-codes"
             ) from None
         self.dictionary = task.source_dictionary
-        self.candidate: list[bool] = task.vocabularies[side].candidate.tolist()
+        candidates = task.vocabularies[side].candidate.tolist()
+        self.is_text = [
+            candidate and piece != MARKER and not BYTE_PIECE.fullmatch(piece)
+            for candidate, piece in zip(candidates, self.dictionary.symbols, strict=True)
+        ]
         self.longest = task.max_positions()[0]
 
     def __call__(self, sentences: Sentences) -> Augmented:
@@ -59,14 +62,15 @@ class BPEDropout(Augmentation):
     def _words(self, tokens: list[int]) -> Iterator[list[int]]:
         start = 0
         for end, token in enumerate(tokens, 1):
-            if end == len(tokens) or not self.dictionary[token].endswith(MARKER):
+            piece = self.dictionary[token]
+            if end == len(tokens) or piece == MARKER or not piece.endswith(MARKER):
                 yield tokens[start:end]
                 start = end
 
     def _segment(self, word: list[int]) -> list[int]:
-        """Keeps the word's pieces if an old or a new one is unknown, special or protected."""
-        if not all(self.candidate[token] for token in word):
+        """Keeps the word if an old or a new piece is unknown, special, protected or a byte."""
+        if not all(self.is_text[token] for token in word):
             return word
         text = "".join(self.dictionary[token].removesuffix(MARKER) for token in word)
         pieces = [self.dictionary.index(p) for p in self.bpe.segment_tokens([text], self.prob)]
-        return pieces if pieces and all(self.candidate[token] for token in pieces) else word
+        return pieces if pieces and all(self.is_text[token] for token in pieces) else word

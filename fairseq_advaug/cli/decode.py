@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable
 
-from fairseq_advaug.cli.streams import add_filter_arguments, input_lines, input_name, print_lines
+from fairseq_advaug.cli.streams import add_filter_arguments, input_name, input_pieces, print_lines
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.generated import hypotheses_in_order
 from fairseq_advaug.corpus.record import Record
@@ -18,13 +18,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "take each sentence's best hypothesis, in the order of the corpus",
     )
     parser.add_argument(
-        "--tokenized", action="store_true", help="undo BPE only, as tokenised BLEU needs"
+        "--tokenized", action="store_true", help="give words as in *.tok.*, for tokenised BLEU"
     )
 
 
 def run(args: argparse.Namespace) -> None:
     codec = Codec(args.data, args.lang or Record.load(args.data).settings.target_lang)
-    lines: Iterable[str] = input_lines(args)
+    lines: Iterable[str] = input_pieces(args)
     if args.generated:
         lines = hypotheses_in_order(lines, input_name(args))
     print_lines(codec.decode(line, detokenize=not args.tokenized) for line in lines)

@@ -3,48 +3,88 @@
 import argparse
 import dataclasses
 from pathlib import Path
+from typing import Any
 
+from fairseq_advaug.corpus.formats import FORMATS
+from fairseq_advaug.corpus.formats.base import QUOTINGS, Layout
+from fairseq_advaug.corpus.inheritance import inherited_settings
 from fairseq_advaug.corpus.prepare import prepare
-from fairseq_advaug.corpus.record import Settings
+from fairseq_advaug.corpus.record import FALLBACKS, Settings
 from fairseq_advaug.corpus.words import TOKENIZERS
+from fairseq_advaug.errors import UsageError
 
 
 def _prefixes(text: str) -> list[str]:
-    return text.split(",")
+    return [text] if Path(text).is_file() else text.split(",")
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("as in fairseq-preprocess").add_argument
-    add("-s", "--source-lang", required=True, metavar="LANG")
-    add("-t", "--target-lang", required=True, metavar="LANG")
-    add("--trainpref", required=True, metavar="PREFIX", help="the text is in PREFIX.LANG")
+    add("-s", "--source-lang", metavar="LANG", help="such as en, yor or pt_BR")
+    add("-t", "--target-lang", metavar="LANG")
+    add(
+        "--trainpref",
+        required=True,
+        metavar="PREFIX",
+        help="the text is in PREFIX.LANG, or PREFIX is a TSV, CSV, JSON Lines or TMX file; "
+        "any of them may be gzip, xz or bz2",
+    )
     for flag in ("--validpref", "--testpref"):
         add(flag, type=_prefixes, default=[], metavar="PREFIX", help="or several, with commas")
     add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    add("--joined-dictionary", action="store_true", help="one BPE and dictionary for both sides")
+    add("--joined-dictionary", action="store_const", const=True, help="one for both sides")
     add("--workers", type=int, default=1, metavar="N", help="processes (default: %(default)s)")
+
+    add = parser.add_argument_group("for files that do not say it themselves").add_argument
+    add("--format", choices=FORMATS, help="default: by the file's ending")
+    add(
+        "--columns",
+        nargs=2,
+        metavar=("SOURCE", "TARGET"),
+        help="a table's titles or numbers from 1, JSON's keys, or TMX's language tags",
+    )
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has titles")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="of a table, or the word tab")
+    add("--quoting", choices=QUOTINGS, help="none if a table's quotation marks are all text")
+    add("--encoding", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
 
     add = parser.add_argument_group("text").add_argument
     add(
+        "--like",
+        type=Path,
+        metavar="FOLDER",
+        help="take the tokeniser, subwords and dictionaries of this prepared folder or bundle, "
+        "to fine-tune its model; -s and -t then default to its languages",
+    )
+    add(
         "--tokenizer",
         choices=TOKENIZERS,
-        help="none is for tokenised text (default: moses, or none with --sentencepiece)",
+        help="moses cannot restore every line; none splits at spaces only "
+        "(default: reversible, or none with --sentencepiece)",
     )
-    add("--lowercase", action="store_true", help="lower-case both sides")
+    add("--lowercase", action="store_const", const=True, help="lower-case both sides")
+    add(
+        "--fallback",
+        choices=FALLBACKS,
+        help="how far to split a piece that training lacked; with none it is <unk> "
+        "(default: bytes)",
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--sentencepiece",
         type=int,
-        default=0,
         metavar="N",
         help="up to N unigram pieces in place of BPE, for text without spaces such as Chinese",
     )
     add(
         "--bpe-merges",
         type=int,
-        default=Settings.bpe_merges,
         metavar="N",
-        help="0 keeps words whole (default: %(default)s)",
+        help=f"0 keeps words whole (default: {Settings.bpe_merges})",
     )
 
     add = parser.add_argument_group("filters on training pairs, in words before BPE").add_argument
@@ -58,8 +98,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-ratio", type=float, metavar="R", help="longer over shorter side (default: no limit)")
 
 
+def _given(args: argparse.Namespace, schema: Any) -> dict[str, Any]:
+    values = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(schema)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    given = _given(args, Settings)
+    if args.like:
+        return dataclasses.replace(inherited_settings(args.like), **given)
+    if not (args.source_lang and args.target_lang):
+        raise UsageError("name the two languages with -s and -t, such as -s en -t yor")
+    return Settings(**{"tokenizer": "none"} | given if args.sentencepiece else given)
+
+
 def run(args: argparse.Namespace) -> None:
-    args.tokenizer = args.tokenizer or ("none" if args.sentencepiece else Settings.tokenizer)
-    names = [field.name for field in dataclasses.fields(Settings)]
-    settings = Settings(**{name: getattr(args, name) for name in names})
-    prepare(settings, args.destdir, args.trainpref, args.validpref, args.testpref, args.workers)
+    prefixes = args.trainpref, args.validpref, args.testpref
+    layout = Layout(**_given(args, Layout))
+    prepare(_settings(args), args.destdir, *prefixes, args.workers, layout, args.like)

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fairseq_advaug.corpus.lines import clean_lines, read_lines
+from fairseq_advaug.corpus.lines import clean_lines, piece_lines, read_lines, read_pieces
 
 
 def add_filter_arguments(parser: argparse.ArgumentParser, default_side: str) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="a folder written by prepare")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a prepared folder, or a bundle")
     parser.add_argument("--lang", help=f"the text's language (default: the {default_side})")
     parser.add_argument("--input", type=Path, metavar="FILE", help="default: standard input")
 
@@ -20,6 +20,12 @@ def input_name(args: argparse.Namespace) -> str:
 
 def input_lines(args: argparse.Namespace) -> Iterator[str]:
     return read_lines(args.input) if args.input else clean_lines(sys.stdin.buffer, input_name(args))
+
+
+def input_pieces(args: argparse.Namespace) -> Iterator[str]:
+    if args.input:
+        return read_pieces(args.input)
+    return piece_lines(sys.stdin.buffer, input_name(args))
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -1,13 +1,22 @@
 """New text into a prepared folder's pieces, and a model's pieces back into text."""
 
+import functools
+import logging
+import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 
-from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.record import Record, known_pieces
+from fairseq_advaug.corpus.subwords import MARKER
 from fairseq_advaug.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 5
 
 
 class Codec:
-    """One language of a folder written by `prepare`."""
+    """One language of a folder written by `prepare`, or of a bundle."""
 
     def __init__(self, folder: Path, lang: str) -> None:
         settings = Record.load(folder).settings
@@ -15,12 +24,42 @@ class Codec:
             raise UsageError(
                 f"{folder} has no language '{lang}'; choose {' or '.join(settings.langs)}"
             )
+        self._folder, self._lang = folder, lang
         self._tokenizer = settings.tokenizer_for(lang)
         self._segmenter = settings.segmenter_for(folder, lang)
+        self._may_lack_characters = settings.fallback != "bytes"
+        self._reported: set[str] = set()
 
     def encode(self, sentence: str) -> str:
-        return " ".join(self._segmenter.split(self._tokenizer.split(sentence)))
+        words = self._tokenizer.model_words(unicodedata.normalize("NFC", sentence))
+        pieces = self._segmenter.split(words)
+        if self._may_lack_characters:
+            self._report_unknown(pieces)
+        return " ".join(pieces)
 
     def decode(self, pieces: str, detokenize: bool = True) -> str:
+        """The sentence, or else its words as tokenised BLEU counts them."""
         words = self._segmenter.join(pieces.split())
-        return self._tokenizer.join(words) if detokenize else " ".join(words)
+        if detokenize:
+            return self._tokenizer.sentence(words)
+        return " ".join(self._tokenizer.scored_words(words))
+
+    def words(self, pieces: str) -> list[str]:
+        """The words that the pieces spell, as the model sees them."""
+        return [word for word in self._segmenter.join(pieces.split()) if word]
+
+    @functools.cached_property
+    def _known(self) -> Collection[str]:
+        return known_pieces(self._folder, self._lang)
+
+    def _report_unknown(self, pieces: list[str]) -> None:
+        for piece in pieces:
+            is_news = piece not in self._known and piece not in self._reported
+            if is_news and len(self._reported) < _MOST_WARNINGS:
+                self._reported.add(piece)
+                logger.warning(
+                    f"warning: the {self._lang} dictionary of {self._folder} lacks "
+                    f"{piece.removesuffix(MARKER)!r}, so a model reads <unk> there"
+                    + " (any further ones go unreported)"
+                    * (len(self._reported) == _MOST_WARNINGS)
+                )

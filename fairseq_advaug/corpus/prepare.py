@@ -1,42 +1,51 @@
-"""Raw parallel text to a binarised folder. Only word counts are held in memory."""
+"""Raw parallel text to a binarised folder. Memory holds word counts and held-out sentences."""
 
 import contextlib
 import logging
 import signal
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from multiprocessing.pool import Pool
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
-from fairseq.data import Dictionary
-
-from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
+from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.folders import new_folder, require_unused
-from fairseq_advaug.corpus.lines import count_aligned, progress, read_lines, write_lines
+from fairseq_advaug.corpus.formats import find_text, refuse_idle_flags
+from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
+from fairseq_advaug.corpus.inheritance import check_inheritance, inherit
+from fairseq_advaug.corpus.languages import length_in_words, require_bleu_tokenizer
+from fairseq_advaug.corpus.lines import EncodingError, progress
 from fairseq_advaug.corpus.record import Record, Settings
-from fairseq_advaug.corpus.subwords import Segmenter, learn_codes, learn_unigrams
+from fairseq_advaug.corpus.vocabularies import MAX_PIECES as MAX_PIECES
+from fairseq_advaug.corpus.vocabularies import learn_vocabularies, words_file, write_pieces
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
-
-# fairseq's default of 1024 positions, less the end-of-sentence symbol.
-MAX_PIECES = 1023
+_PAIRS_A_TASK = 500
+_MOST_CHECKED_PAIRS = 10_000  # For the share that Moses cannot restore, which is slow to find.
+_MOST_EXAMPLES = 5
 
 WordPair = list[list[str]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Split:
     name: str
-    files: dict[str, Path]
+    text: ParallelText
     lines: int
+    dropped: Counter[str] = field(default_factory=Counter)
 
-    def read(self, lang: str) -> Iterator[str]:
-        return islice(read_lines(self.files[lang]), self.lines)
+
+class _Tokenised(NamedTuple):
+    pair: Pair
+    words: WordPair
+    restored: list[bool]  # For each side, whether its words join to the sentence again, if checked.
 
 
 def prepare(
@@ -46,63 +55,120 @@ def prepare(
     validprefs: Sequence[str] = (),
     testprefs: Sequence[str] = (),
     workers: int = 1,
+    layout: Layout | None = None,
+    like: Path | None = None,
 ) -> Record:
+    """With `like`, the settings are to start from `inherited_settings(like)`."""
     if workers < 1:
         raise UsageError("--workers must be 1 or more")
     require_unused(destdir)
+    if like:
+        check_inheritance(like, settings)
+    prefixes = {"train": [trainpref], "valid": validprefs, "test": testprefs}
     # Every file is checked before the slow work starts.
-    splits = [
-        _check_split(kind, index, prefix, settings)
-        for kind, prefixes in (("train", [trainpref]), ("valid", validprefs), ("test", testprefs))
-        for index, prefix in enumerate(prefixes)
-    ]
-    record = Record(settings)
+    splits = _check_splits(prefixes, settings, layout or Layout())
+    _warn_of_later_trouble(settings)
     with new_folder(destdir) as (folder, scratch):
+        overlap = _Overlap(splits[1:])
         for split in splits:
-            dropped = _tokenise(split, settings, scratch, workers)
-            record.splits[split.name] = {
-                "files": [str(file) for file in split.files.values()],
-                "pairs": split.lines - dropped.total(),
-                "dropped": dict(dropped),
-            }
-        _learn_subwords(settings, scratch, folder)
-        dictionaries = _segment(splits, settings, scratch, folder)
-        binary = BinaryFolder(folder, *settings.langs)
-        for lang, dictionary in dictionaries.items():
-            dictionary.save(str(binary.dictionary(lang)))
-            logger.info(f"{lang}: {len(dictionary):,} symbols in the dictionary")
-            for split in splits:
-                pieces = scratch / f"{split.name}.bpe.{lang}"
-                summary = binarise(pieces, dictionary, binary.prefix(split.name, lang), workers)
-                logger.info(
-                    f"{split.name}.{lang}: {summary.num_tok:,} tokens, "
-                    f"{summary.num_replaced:,} of them unknown"
-                )
+            _tokenise(split, settings, scratch, workers, overlap)
+        record = Record(settings, {split.name: _entry(split) for split in splits})
         for split in splits[1:]:
-            _keep_references(split, scratch, folder)
+            record.splits[split.name]["in_training"] = overlap.report(split)
+            write_references(split.name, split.text.pairs(), settings, folder)
+        if like:
+            inherit(like, settings, folder)
+        else:
+            learn_vocabularies(settings, scratch, folder)
+        for split in splits:
+            write_pieces(split.name, split.text, settings, scratch, folder, workers)
         record.save(folder)
     logger.info(f"Wrote {destdir}")
     return record
 
 
-def _check_split(kind: str, index: int, prefix: str, settings: Settings) -> _Split:
-    files = {lang: Path(f"{prefix}.{lang}") for lang in settings.langs}
-    for file in files.values():
-        if not file.is_file():
-            raise UsageError(
-                f"{file} not found; --{kind}pref is the path of both files without "
-                f"'.{settings.source_lang}' or '.{settings.target_lang}'"
-            )
-    source, target = files.values()
-    count = count_aligned([source, target])
+def _check_splits(
+    prefixes: dict[str, Sequence[str]], settings: Settings, layout: Layout
+) -> list[_Split]:
+    texts = {
+        part_name(kind, index): find_text(prefix, f"--{kind}pref", settings.langs, layout)
+        for kind, listed in prefixes.items()
+        for index, prefix in enumerate(listed)
+    }
+    refuse_idle_flags(list(texts.values()), layout)
+    return [_Split(name, text, _count_pairs(text)) for name, text in texts.items()]
+
+
+def _count_pairs(text: ParallelText) -> int:
+    try:
+        count = sum(1 for _ in text.pairs())
+    except EncodingError as error:
+        raise UsageError(f"{error}; or name its encoding, as in --encoding utf-16") from None
     if count == 0:
-        raise UsageError(f"{source} and {target} are empty; give --{kind}pref files with text")
-    return _Split(part_name(kind, index), files, count)
+        verb = "are" if len(text.files) > 1 else "is"
+        raise UsageError(f"{' and '.join(map(str, text.files))} {verb} empty; name some pairs")
+    for cause, skipped in text.skipped.items():
+        logger.warning(f"warning: {text.files[0]}: skipped {cause}: {skipped:,}")
+    return count
 
 
-def _split_pair(settings: Settings, pair: tuple[str, ...]) -> WordPair:
-    sides = zip(settings.langs, pair, strict=True)
-    return [settings.tokenizer_for(lang).split(sentence) for lang, sentence in sides]
+def _warn_of_later_trouble(settings: Settings) -> None:
+    try:
+        require_bleu_tokenizer(settings.target_lang)
+    except UsageError as error:
+        logger.warning(f"warning: {error} before you evaluate")
+    if any("-" in lang for lang in settings.langs):
+        logger.info(
+            "fairseq cannot read a name with a hyphen from the files' names, so give its commands "
+            f"-s {settings.source_lang} -t {settings.target_lang}"
+        )
+
+
+def _entry(split: _Split) -> dict[str, object]:
+    return {
+        "files": [str(file) for file in split.text.files],
+        "pairs": split.lines - split.dropped.total(),
+        "dropped": dict(split.dropped),
+    }
+
+
+class _Overlap:
+    """Finds the held-out source sentences that a training pair has too, whatever their case."""
+
+    def __init__(self, held_out: Sequence[_Split]) -> None:
+        self._unseen: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._seen: dict[str, list[int]] = defaultdict(list)
+        for split in held_out:
+            for number, (source, _) in enumerate(split.text.pairs(), start=1):
+                if source:
+                    self._unseen[source.casefold()].append((split.name, number))
+
+    def train_on(self, source: str) -> None:
+        for name, number in self._unseen.pop(source.casefold(), ()):
+            self._seen[name].append(number)
+
+    def report(self, split: _Split) -> int:
+        if numbers := sorted(self._seen[split.name]):
+            further = "".join(f", {number}" for number in numbers[1:_MOST_EXAMPLES])
+            logger.warning(
+                f"warning: {split.name}: {len(numbers):,} of {split.lines:,} source sentences "
+                f"({len(numbers) / split.lines:.1%}) also occur in training, which flatters "
+                f"scores; see {split.text.place(0, numbers[0])}{further}"
+            )
+        return len(numbers)
+
+
+def _split_pair(settings: Settings, stride: int, numbered: tuple[int, Pair]) -> _Tokenised:
+    index, pair = numbered
+    tokenised = _Tokenised(pair, [], [])
+    for lang, sentence in zip(settings.langs, pair, strict=True):
+        tokenizer = settings.tokenizer_for(lang)
+        tokenised.words.append(words := tokenizer.model_words(sentence))
+        if settings.tokenizer == "moses" and index % stride == 0:
+            lowered = unicodedata.normalize("NFC", sentence.lower())
+            wanted = lowered if settings.lowercase else sentence
+            tokenised.restored.append(tokenizer.sentence(words) == wanted)
+    return tokenised
 
 
 def _leave_signals_to_parent() -> None:
@@ -124,18 +190,22 @@ def _pool(workers: int) -> Iterator[Pool]:
         yield pool
 
 
-@contextlib.contextmanager
-def _word_pairs(split: _Split, settings: Settings, workers: int) -> Iterator[Iterator[WordPair]]:
-    pairs = zip(*map(split.read, split.files), strict=True)
+def _tokenised(
+    split: _Split, settings: Settings, workers: int
+) -> Generator[_Tokenised, None, None]:
+    tokenise = partial(_split_pair, settings, -(-split.lines // _MOST_CHECKED_PAIRS))
+    pairs = enumerate(split.text.pairs())
     if workers == 1:
-        yield map(partial(_split_pair, settings), pairs)
-    else:
-        with _pool(workers) as pool:
-            yield pool.imap(partial(_split_pair, settings), pairs, chunksize=500)
+        yield from map(tokenise, pairs)
+        return
+    with _pool(workers) as pool:
+        # In blocks, or the pool's results would pile up whenever writing them is the slower part.
+        while block := list(islice(pairs, 8 * workers * _PAIRS_A_TASK)):
+            yield from pool.imap(tokenise, block, _PAIRS_A_TASK)
 
 
 def _rejecting_flag(pair: WordPair, settings: Settings) -> str | None:
-    shorter, longer = sorted(map(len, pair))
+    shorter, longer = sorted(map(length_in_words, pair))
     if shorter < settings.min_length:
         return "--min-length"
     if longer > settings.max_length:
@@ -145,95 +215,55 @@ def _rejecting_flag(pair: WordPair, settings: Settings) -> str | None:
     return None
 
 
-def _tokenise(split: _Split, settings: Settings, scratch: Path, workers: int) -> Counter[str]:
-    """Write the split's words, and count the pairs that each length filter dropped."""
-    dropped: Counter[str] = Counter()
+def _open_all(stack: contextlib.ExitStack, paths: Sequence[Path]) -> list[TextIO]:
+    return [stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths]
+
+
+def _tokenise(
+    split: _Split, settings: Settings, scratch: Path, workers: int, overlap: _Overlap
+) -> None:
+    """Write the split's words, and count the pairs that each length filter drops."""
+    restored: Counter[tuple[str, bool]] = Counter()
     with contextlib.ExitStack() as stack:
-        pairs = stack.enter_context(_word_pairs(split, settings, workers))
-        outputs = [
-            stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
-            for path in (scratch / f"{split.name}.tok.{lang}" for lang in settings.langs)
-        ]
-        for pair in progress(pairs, f"tokenising {split.name}", split.lines):
+        pairs = stack.enter_context(contextlib.closing(_tokenised(split, settings, workers)))
+        outputs = _open_all(
+            stack, [words_file(scratch, split.name, each) for each in settings.langs]
+        )
+        for each in progress(pairs, f"tokenising {split.name}", split.lines):
+            restored.update(zip(settings.langs, each.restored, strict=False))
             # A score on a filtered test set could be compared with no other.
-            if split.name == "train" and (flag := _rejecting_flag(pair, settings)):
-                dropped[flag] += 1
-                continue
-            for words, output in zip(pair, outputs, strict=True):
+            if split.name == "train":
+                if flag := _rejecting_flag(each.words, settings):
+                    split.dropped[flag] += 1
+                    continue
+                overlap.train_on(each.pair[0])
+            for words, output in zip(each.words, outputs, strict=True):
                 output.write(" ".join(words) + "\n")
-    kept = split.lines - dropped.total()
-    reasons = ", ".join(f"{count:,} by {flag}" for flag, count in sorted(dropped.items()))
+    kept = split.lines - split.dropped.total()
+    reasons = ", ".join(f"{count:,} by {flag}" for flag, count in sorted(split.dropped.items()))
     if kept == 0:
         raise UsageError(
-            f"every pair of {split.files[settings.source_lang]} was dropped ({reasons}); "
+            f"every pair of {split.text.files[0]} was dropped ({reasons}); "
             "check that the files hold one sentence a line, or loosen the filter"
         )
     logger.info(f"{split.name}: kept {kept:,} pairs, dropped {reasons or 'none'}")
-    return dropped
+    for lang in settings.langs:
+        if lost := restored[lang, False]:
+            checked = lost + restored[lang, True]
+            logger.warning(
+                f"warning: {split.name}.{lang}: Moses cannot restore {lost / checked:.1%} of the "
+                f"lines ({lost:,} of {checked:,} checked); the default tokeniser restores all"
+            )
 
 
-def _vocabulary_groups(settings: Settings) -> list[tuple[str, ...]]:
-    return [settings.langs] if settings.joined_dictionary else [(lang,) for lang in settings.langs]
-
-
-def _learn_subwords(settings: Settings, scratch: Path, folder: Path) -> None:
-    for langs in _vocabulary_groups(settings):
-        logger.info(f"{'+'.join(langs)}: learning subwords")
-        lines = (
-            line
-            for lang in langs
-            for line in progress(read_lines(scratch / f"train.tok.{lang}"), f"reading {lang}")
+def write_references(name: str, pairs: Iterable[Pair], settings: Settings, folder: Path) -> None:
+    """As given, and in the words of tokenised BLEU."""
+    with contextlib.ExitStack() as stack:
+        raws, toks = (
+            _open_all(stack, [folder / f"{name}.{form}.{lang}" for lang in settings.langs])
+            for form in ("raw", "tok")
         )
-        if settings.sentencepiece:
-            model = learn_unigrams(lines, settings.sentencepiece)
-        else:
-            counts = Counter(word for line in lines for word in line.split())
-            model = learn_codes(counts, settings.bpe_merges).encode()
-        for lang in langs:
-            settings.subword_model(folder, lang).write_bytes(model)
-
-
-def _segment(
-    splits: list[_Split], settings: Settings, scratch: Path, folder: Path
-) -> dict[str, Dictionary]:
-    """Write every split's pieces, and return each language's dictionary of training pieces."""
-    dictionaries = {}
-    for langs in _vocabulary_groups(settings):
-        dictionary = Dictionary()
-        for lang in langs:
-            segmenter = settings.segmenter_for(folder, lang)
-            for split in splits:
-                counts = _segment_file(split, lang, segmenter, scratch)
-                if split.name == "train":
-                    for piece, count in counts.items():
-                        dictionary.add_symbol(piece, count)
-            dictionaries[lang] = dictionary
-        dictionary.finalize()
-    return dictionaries
-
-
-def _segment_file(split: _Split, lang: str, segmenter: Segmenter, scratch: Path) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    lines = progress(
-        read_lines(scratch / f"{split.name}.tok.{lang}"), f"splitting {split.name}.{lang}"
-    )
-    with (scratch / f"{split.name}.bpe.{lang}").open("w", encoding="utf-8") as output:
-        for number, line in enumerate(lines, start=1):
-            pieces = segmenter.split(line.split())
-            counts.update(pieces)
-            output.write(" ".join(pieces) + "\n")
-            if split.name != "train" and len(pieces) > MAX_PIECES:
-                logger.warning(
-                    f"warning: {split.files[lang]}, line {number}: {len(pieces):,} pieces, more "
-                    f"than fairseq's default {MAX_PIECES:,}; split the line, or raise "
-                    "--max-source-positions and --max-target-positions"
-                )
-    return counts
-
-
-def _keep_references(split: _Split, scratch: Path, folder: Path) -> None:
-    """The binarised references will not do for BLEU: their unknown pieces are gone."""
-    for lang in split.files:
-        tokenised = f"{split.name}.tok.{lang}"
-        (scratch / tokenised).rename(folder / tokenised)
-        write_lines(folder / f"{split.name}.raw.{lang}", split.read(lang))
+        for pair in pairs:
+            for lang, sentence, raw, tok in zip(settings.langs, pair, raws, toks, strict=True):
+                raw.write(f"{sentence}\n")
+                tok.write(" ".join(settings.tokenizer_for(lang).split(sentence)) + "\n")

@@ -1,16 +1,25 @@
 """What `prepare` did to a corpus, kept in its folder so that it can be done to new text."""
 
 import json
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq.data import Dictionary
+
+from fairseq_advaug.corpus.languages import language_code
 from fairseq_advaug.corpus.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
 from fairseq_advaug.errors import UsageError
 
 RECORD_NAME = "prepare.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What version 1 did, which had no settings for it.
+_VERSION_1 = {"fallback": "none", "interpret_langs": False}
+# What becomes of a piece that the dictionary lacks: smaller pieces down to bytes, smaller pieces
+# down to the characters that it has, or <unk>.
+FALLBACKS = ("bytes", "characters", "none")
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Settings:
 
     source_lang: str
     target_lang: str
-    tokenizer: str = "moses"
+    tokenizer: str = "reversible"
     lowercase: bool = False
     bpe_merges: int = 10_000
     joined_dictionary: bool = False
@@ -27,6 +36,11 @@ class Settings:
     max_length: int = 250
     max_ratio: float | None = None
     sentencepiece: int = 0  # The size of its vocabulary, if it takes the place of BPE.
+    fallback: str = "bytes"
+    # No flag of `prepare` sets the rest. They describe older and adopted folders.
+    interpret_langs: bool = True  # Whether the tokeniser treats `eng` as `en`.
+    moses_escapes: bool = False
+    moses_hyphens: bool = False
 
     def __post_init__(self) -> None:
         if self.source_lang == self.target_lang:
@@ -35,6 +49,10 @@ class Settings:
             )
         if self.tokenizer not in TOKENIZERS:
             raise UsageError(f"--tokenizer must be one of {', '.join(TOKENIZERS)}")
+        if self.fallback not in FALLBACKS:
+            raise UsageError(f"--fallback must be one of {', '.join(FALLBACKS)}")
+        if self.tokenizer == "reversible" and self.fallback != "bytes":
+            raise UsageError(f"--fallback {self.fallback} needs --tokenizer moses or none")
         if min(self.bpe_merges, self.sentencepiece) < 0:
             raise UsageError("--bpe-merges and --sentencepiece must be 0 or more")
         if not 0 <= self.min_length <= self.max_length:
@@ -47,16 +65,28 @@ class Settings:
         return self.source_lang, self.target_lang
 
     def tokenizer_for(self, lang: str) -> Tokenizer:
-        return Tokenizer(lang, self.tokenizer, self.lowercase)
+        code = language_code(lang) if self.interpret_langs else lang
+        return Tokenizer(
+            code, self.tokenizer, self.lowercase, self.moses_escapes, self.moses_hyphens
+        )
 
     def subword_model(self, folder: Path, lang: str) -> Path:
         return folder / (
             f"sentencepiece.{lang}.model" if self.sentencepiece else f"bpe.{lang}.codes"
         )
 
-    def segmenter_for(self, folder: Path, lang: str) -> Segmenter:
+    def segmenter_for(self, folder: Path, lang: str, has_dictionary: bool = True) -> Segmenter:
         kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
-        return kind(self.subword_model(folder, lang))
+        known = known_pieces(folder, lang) if has_dictionary and self.fallback != "none" else None
+        return kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
+
+
+def known_pieces(folder: Path, lang: str) -> Collection[str]:
+    path = folder / f"dict.{lang}.txt"
+    try:
+        return Dictionary.load(str(path)).indices
+    except (ValueError, RuntimeError):
+        raise UsageError(f"{path} is no dictionary of fairseq's; restore the file") from None
 
 
 @dataclass
@@ -64,6 +94,7 @@ class Record:
     settings: Settings
     # For each split, where it came from and what was kept. People read this; no code does.
     splits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    adopted: bool = False  # Whether `adopt` wrote it, for a folder of fairseq-preprocess.
 
     def save(self, folder: Path) -> None:
         text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2)
@@ -75,18 +106,21 @@ class Record:
         if not path.is_file():
             raise UsageError(
                 f"{path} not found, so how the text was tokenised is unknown; "
-                "name a folder written by `fairseq-advaug prepare`"
+                "name a folder written by `fairseq-advaug prepare`, or first run "
+                "`fairseq-advaug adopt` on one from fairseq-preprocess"
             )
         try:
             stored = json.loads(path.read_bytes())
             version = stored["format_version"]
-            if version == FORMAT_VERSION:
-                return cls(Settings(**stored["settings"]), stored["splits"])
+            if version in (1, FORMAT_VERSION):
+                implied = _VERSION_1 if version == 1 else {}
+                settings = Settings(**{**implied, **stored["settings"]})
+                return cls(settings, stored["splits"], stored.get("adopted", False))
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"{path} is damaged ({error!r}); run prepare again") from None
         raise UsageError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
-            "upgrade fairseq-advaug"
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade fairseq-advaug"
         )
 
 

@@ -45,7 +45,7 @@ class WordNoise:
         counts: Counter[str] = Counter()
         for index in range(0, len(sentences), -(-len(sentences) // _COUNTED_SENTENCES)):
             pieces = self.dictionary.string(sentences[index], unk_string=" ")
-            counts.update(WORD.findall(self.codec.decode(pieces, detokenize=False)))
+            counts.update(WORD.findall(" ".join(self.codec.words(pieces))))
         if len(counts) < 2:
             raise UsageError(f"{corpus.path} has no words to choose from; name the training data")
         return [word for word, _ in counts.most_common(_MOST_WORDS)]

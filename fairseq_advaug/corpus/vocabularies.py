@@ -1,0 +1,103 @@
+"""From the words of a corpus to its subwords, its dictionaries and its binarised pieces."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairseq.data import Dictionary
+
+from fairseq_advaug.corpus.binary import BinaryFolder, binarise
+from fairseq_advaug.corpus.formats.base import ParallelText
+from fairseq_advaug.corpus.lines import progress
+from fairseq_advaug.corpus.record import Settings
+from fairseq_advaug.corpus.subwords import MARKER, learn_codes, learn_unigrams, words_of
+
+logger = logging.getLogger(__name__)
+
+# fairseq's default of 1024 positions, less the end-of-sentence symbol.
+MAX_PIECES = 1023
+_MOST_EXAMPLES = 10
+
+
+def words_file(scratch: Path, split: str, lang: str) -> Path:
+    return scratch / f"{split}.words.{lang}"
+
+
+def _lines(path: Path, label: str) -> Iterator[str]:
+    with path.open(encoding="utf-8", newline="\n") as stream:
+        yield from progress((line[:-1] for line in stream), label)
+
+
+def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
+    """Write each language's subwords and dictionary, from the training words in `scratch`."""
+    groups = [settings.langs] if settings.joined_dictionary else [(x,) for x in settings.langs]
+    byte_pieces = settings.fallback == "bytes"
+    for langs in groups:
+        logger.info(f"{'+'.join(langs)}: learning subwords")
+        counts: Counter[str] = Counter()
+        for lang in langs:
+            for line in _lines(words_file(scratch, "train", lang), f"counting {lang}"):
+                counts.update(words_of(line))
+        if settings.sentencepiece:
+            model = learn_unigrams(counts, settings.sentencepiece, byte_pieces)
+        else:
+            model = learn_codes(counts, settings.bpe_merges, byte_pieces).encode()
+        for lang in langs:
+            settings.subword_model(folder, lang).write_bytes(model)
+        dictionary = _dictionary(counts, settings, folder, langs[0])
+        for lang in langs:
+            dictionary.save(str(folder / f"dict.{lang}.txt"))
+            logger.info(f"{lang}: {len(dictionary):,} symbols in the dictionary")
+
+
+def _dictionary(counts: Counter[str], settings: Settings, folder: Path, lang: str) -> Dictionary:
+    """The training pieces have the ids that fairseq-preprocess gives them. Spare ones follow."""
+    segmenter = settings.segmenter_for(folder, lang, has_dictionary=False)
+    dictionary = Dictionary()
+    # No piece spans two words, so each word need be split only once.
+    for word, count in counts.items():
+        for piece in segmenter.split([word]):
+            dictionary.add_symbol(piece, count)
+    if settings.fallback != "none":
+        for piece in segmenter.spare_pieces(dictionary.symbols[dictionary.nspecial :]):
+            dictionary.add_symbol(piece, 0)
+    dictionary.finalize()
+    return dictionary
+
+
+def write_pieces(
+    split: str, text: ParallelText, settings: Settings, scratch: Path, folder: Path, workers: int
+) -> None:
+    """Binarise both sides of a split, whose words are in `scratch`."""
+    binary = BinaryFolder(folder, *settings.langs)
+    for side, lang in enumerate(settings.langs):
+        segmenter, path = settings.segmenter_for(folder, lang), scratch / "pieces"
+        lines = _lines(words_file(scratch, split, lang), f"splitting {split}.{lang}")
+        with path.open("w", encoding="utf-8", newline="\n") as output:
+            for number, line in enumerate(lines, start=1):
+                pieces = segmenter.split(words_of(line))
+                output.write(" ".join(pieces) + "\n")
+                if split != "train" and len(pieces) > MAX_PIECES:
+                    logger.warning(
+                        f"warning: {text.place(side, number)}: {len(pieces):,} pieces, more "
+                        f"than fairseq's default {MAX_PIECES:,}; split the line, or raise "
+                        "--max-source-positions and --max-target-positions"
+                    )
+        summary = binarise(path, binary.load_dictionary(lang), binary.prefix(split, lang), workers)
+        logger.info(
+            f"{split}.{lang}: {summary.num_tok:,} tokens, {summary.num_replaced:,} of them unknown"
+        )
+        if summary.num_replaced:
+            logger.warning(
+                f"warning: {split}.{lang}: the dictionary lacks {_commonest(summary.replaced)}, "
+                "so a model reads <unk> there"
+            )
+
+
+def _commonest(pieces: Counter[str]) -> str:
+    texts: Counter[str] = Counter()
+    for piece, count in pieces.items():
+        texts[piece.removesuffix(MARKER)] += count
+    shown = [f"{text!r} ({count:,})" for text, count in texts.most_common(_MOST_EXAMPLES)]
+    return ", ".join(shown) + f" and {len(texts) - len(shown):,} more" * (len(texts) > len(shown))
