@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from fairseq_advaug.cli import (
     add_synthetic,
+    adopt,
     decode,
     doctor,
     encode,
@@ -28,6 +29,7 @@ from fairseq_advaug.errors import UsageError
 PROGRAM = "fairseq-advaug"
 COMMANDS = {
     "prepare": prepare,
+    "adopt": adopt,
     "encode": encode,
     "decode": decode,
     "train-lm": train_lm,

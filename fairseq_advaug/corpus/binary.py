@@ -1,11 +1,13 @@
 """fairseq's binarised folders: their file names, and writing a split."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq.binarizer import BinarizeSummary, FileBinarizer, VocabularyDatasetBinarizer
-from fairseq.data import Dictionary
+from fairseq.data import Dictionary, data_utils
+from torch import Tensor
 
 from fairseq_advaug.errors import UsageError
 
@@ -28,7 +30,7 @@ class BinaryFolder:
             raise UsageError(f"{path} is not a folder; name the --destdir of prepare")
         langs = sorted(file.name[len("dict.") : -len(".txt")] for file in path.glob("dict.*.txt"))
         pairs = [cls(path, *pair) for pair in itertools.permutations(langs, 2)]
-        pairs = [pair for pair in pairs if pair.parts("train", pair.source_lang)]
+        pairs = [pair for pair in pairs if pair._is_stored("train", pair.source_lang)]
         if not pairs:
             raise UsageError(
                 f"{path} holds no binarised training pairs (dict.LANG.txt, train.*.idx); "
@@ -51,7 +53,34 @@ class BinaryFolder:
         return Dictionary.load(str(self.dictionary(lang)))
 
     def prefix(self, split: str, lang: str) -> Path:
+        """Like fairseq, this also finds a split that was binarised for the other direction."""
+        turned = BinaryFolder(self.path, self.target_lang, self.source_lang)
+        is_turned = not self._is_stored(split, lang) and turned._is_stored(split, lang)
+        return (turned if is_turned else self)._own_prefix(split, lang)
+
+    def _own_prefix(self, split: str, lang: str) -> Path:
         return self.path / f"{split}.{self.source_lang}-{self.target_lang}.{lang}"
+
+    def _is_stored(self, split: str, lang: str) -> bool:
+        return Path(f"{self._own_prefix(split, lang)}.idx").is_file()
+
+    def dataset(self, split: str, lang: str) -> Sequence[Tensor]:
+        prefix = self.prefix(split, lang)
+        if (sentences := data_utils.load_indexed_dataset(str(prefix))) is None:
+            raise UsageError(f"{prefix}.idx or .bin is missing; copy the folder again, whole")
+        return sentences
+
+    def sample(self, split: str, lang: str, most: int) -> list[list[str]]:
+        """The pieces of up to `most` sentences, spread evenly over the split's first part."""
+        symbols, sentences = self.load_dictionary(lang).symbols, self.dataset(split, lang)
+        chosen = range(0, len(sentences), -(-len(sentences) // most) or 1)
+        try:
+            return [[symbols[token] for token in sentences[i].tolist()[:-1]] for i in chosen]
+        except IndexError:
+            raise UsageError(
+                f"{self.prefix(split, lang)}.bin was not binarised with {self.dictionary(lang)}; "
+                "restore its own dictionary"
+            ) from None
 
     def parts(self, split: str, lang: str) -> list[Path]:
         """The prefixes that fairseq concatenates for `split`."""

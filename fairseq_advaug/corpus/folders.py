@@ -17,7 +17,7 @@ def require_unused(destdir: Path, flag: str = "--destdir") -> None:
 
 
 @contextlib.contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
+def scratch_beside(path: Path) -> Iterator[Path]:
     """Beside it, because a rename is atomic only within one file system."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def new_folder(destdir: Path, flag: str = "--destdir") -> Iterator[tuple[Path, P
     """Yield a folder that becomes `destdir` on success, and one for scratch files."""
     require_unused(destdir, flag)
     destdir = destdir.resolve()
-    with _scratch_beside(destdir) as scratch:
+    with scratch_beside(destdir) as scratch:
         # A subfolder gets the user's umask; the temporary folder itself is private.
         folder = scratch / "folder"
         folder.mkdir()
@@ -51,7 +51,7 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
             yield stream
         return
     path = path.resolve()
-    with _scratch_beside(path) as scratch:
+    with scratch_beside(path) as scratch:
         with (scratch / "file").open("wb") as stream:
             yield stream
         (scratch / "file").replace(path)
