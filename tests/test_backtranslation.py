@@ -2,8 +2,10 @@
 
 import pytest
 import torch
-from harness import ADVAUG, Trainee, succeeds
+from harness import ADVAUG, Trainee, refusal, succeeds
 
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.terms.attack import attack
 
 
@@ -61,3 +63,38 @@ def test_noise_drops_and_blanks_source_words_and_leaves_targets(mixed):
     )
     assert len(noisy) / len(real) == pytest.approx(0.9, abs=0.02)
     assert (noisy == 3).float().mean() == pytest.approx(0.1, abs=0.02)
+
+
+def generated(data, text, path, langs=("tgt", "src"), spoil=str):
+    """What a faultless model from the first language into the second would print."""
+    sides = [
+        map(Codec(data, lang).encode, (text / f"valid.{lang}").read_text().splitlines())
+        for lang in langs
+    ]
+    pairs = enumerate(zip(*sides, strict=True))
+    path.write_text(spoil("".join(f"S-{i}\t{s}\nH-{i}\t-0.1\t{h}\n" for i, (s, h) in pairs)))
+    return ["add-synthetic", data, "--generated", path, "--destdir", path.with_name("mixed")]
+
+
+@pytest.mark.parametrize("folder", ["data", "separate_data"])
+def test_the_forward_models_output_is_refused(request, text, tmp_path, folder):
+    command = generated(request.getfixturevalue(folder), text, tmp_path / "out", ("src", "tgt"))
+    assert "translates src into tgt" in refusal(*command)
+    assert not (tmp_path / "mixed").exists()
+
+
+def test_output_without_its_subwords_is_refused(data, text, tmp_path):
+    command = generated(data, text, tmp_path / "out", spoil=lambda text: text.replace("@@ ", ""))
+    assert "without --remove-bpe" in refusal(*command)
+
+
+def test_noise_keeps_sentencepieces_words_whole(text, tmp_path):
+    data = tmp_path / "data"
+    flags = ["--trainpref", text / "train", "--sentencepiece=60", "--destdir", data]
+    succeeds("prepare", "-ssrc", "-ttgt", *flags)
+    succeeds(*generated(data, text, tmp_path / "out"), "--noise")
+    noisy = BinaryFolder(tmp_path / "mixed", "src", "tgt").sample("train1", "src", 99)
+    words = [Codec(data, "src").decode(" ".join(pieces).replace("<unk>", "▁")) for pieces in noisy]
+    real = (text / "valid.src").read_text().splitlines()
+    assert sum(map(len, noisy)) > 2 * len(" ".join(real).split()) and words != real
+    assert all(set(new.split()) <= set(old.split()) for new, old in zip(words, real, strict=True))

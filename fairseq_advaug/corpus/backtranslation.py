@@ -1,41 +1,118 @@
 """Adds back-translated pairs to a prepared folder, as the second part of its training split."""
 
+import itertools
 import logging
+import math
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from fairseq.data import Dictionary, data_utils
 from fairseq.data.noising import UnsupervisedMTNoising
 
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
 from fairseq_advaug.corpus.folders import new_folder
-from fairseq_advaug.corpus.generated import best_translations
-from fairseq_advaug.corpus.lines import progress, read_lines
+from fairseq_advaug.corpus.generated import Translation, best_translations
+from fairseq_advaug.corpus.lines import progress, read_pieces
 from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.subwords import MARKER, WORD_START
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
 SYNTHETIC_SPLIT = "train1"
+_COUNTED_SENTENCES = 5000
+# A model writes no piece outside its dictionary. So few, from a script, get a warning only.
+_STRAY_PIECES, _STRAY_SHARE = 2, 0.01
+# In nats a piece. The two sides of a corpus that corrects typos, say, differ by less than this.
+_CLEARLY_LIKELIER = 0.3
 
 
 class BeamNoise:
     """Edunov et al. (2018): shuffle words within 3 places, drop 10%, and blank 10% by <unk>."""
 
-    def __init__(self, dictionary: Dictionary) -> None:
+    def __init__(self, dictionary: Dictionary, sentencepiece: bool = False) -> None:
         self._dictionary = dictionary
         self._noising = UnsupervisedMTNoising(
             dictionary, max_word_shuffle_distance=3, word_dropout_prob=0.1, word_blanking_prob=0.1
         )
+        if sentencepiece:  # fairseq knows only markers at the end of a piece.
+            self._starts = np.array([piece.startswith(WORD_START) for piece in dictionary.symbols])
+            self._starts[dictionary.eos()] = True
+            self._noising.word_shuffle.get_word_idx = self._word_numbers
+            self._noising.word_dropout.get_word_idx = self._word_numbers
+
+    def _word_numbers(self, tokens: torch.Tensor) -> np.ndarray:
+        """For tokens [L, 1], the number [L, 1] of the word that each is part of."""
+        numbers = self._starts[tokens.numpy()].cumsum(0)
+        return numbers - numbers[0]
 
     def __call__(self, pieces: str) -> str:
         tokens = self._dictionary.encode_line(pieces, add_if_not_exist=False).long()
         noisy = self._noising.noising(tokens[:, None], torch.tensor([len(tokens)]))
         # When fairseq drops every word, it may put back only the end-of-sentence symbol.
         return self._dictionary.string(noisy[:, 0]) or pieces
+
+
+class _Inspector:
+    """Tells a reverse model's pieces from other output, by the real pairs' counts of pieces."""
+
+    def __init__(self, real: BinaryFolder) -> None:
+        self._real = real
+        self._known = [real.load_dictionary(lang).indices for lang in real.langs]
+        self._frequencies = [
+            Counter(itertools.chain(*real.sample("train", lang, _COUNTED_SENTENCES)))
+            for lang in real.langs
+        ]
+
+    def checked(self, file: Path) -> Iterator[Translation]:
+        """The verdict comes at the end, so that a file is read once and may be a pipe."""
+        sources: Counter[str] = Counter()
+        targets: Counter[str] = Counter()
+        for translation in best_translations(read_pieces(file), str(file)):
+            sources.update(translation.hypothesis.split())
+            targets.update(translation.source.split())
+            yield translation
+        self._judge(file, [sources, targets])
+
+    def _judge(self, file: Path, sides: list[Counter[str]]) -> None:
+        total = max(sides[0].total() + sides[1].total(), 1)
+        source_lang, target_lang = self._real.langs
+        if (
+            self._log_likelihood(sides[::-1]) - self._log_likelihood(sides)
+            > _CLEARLY_LIKELIER * total
+        ):
+            raise UsageError(
+                f"{file} translates {source_lang} into {target_lang}; give the output of the "
+                f"reverse model, whose S- lines are {target_lang} and H- lines {source_lang}"
+            )
+        foreign: Counter[str] = Counter()
+        for pieces, known in zip(sides, self._known, strict=True):
+            foreign.update({piece: n for piece, n in pieces.items() if piece not in known})
+        is_marked = any(MARKER in piece or WORD_START in piece for piece in sides[0] + sides[1])
+        if foreign.total() > max(_STRAY_PIECES, _STRAY_SHARE * total if is_marked else 0):
+            raise UsageError(
+                f"{foreign.total() / total:.1%} of the pieces in {file}, such as "
+                f"{foreign.most_common(1)[0][0]!r}, are not in the dictionaries of "
+                f"{self._real.path}; generate with a model of that folder, and without "
+                "--remove-bpe or --post-process"
+            )
+        if unknown := foreign.total() + sides[0]["<unk>"] + sides[1]["<unk>"]:
+            logger.warning(
+                f"warning: {file}: {unknown:,} of {total:,} pieces are <unk>; if that is many, "
+                "pass the text through `fairseq-advaug encode` before translating it"
+            )
+
+    def _log_likelihood(self, sides: Sequence[Counter[str]]) -> float:
+        """Of these as the source's and the target's pieces, with one added to every count."""
+        total = 0.0
+        for pieces, real, known in zip(sides, self._frequencies, self._known, strict=True):
+            total += sum(n * math.log(real[piece] + 1) for piece, n in pieces.items())
+            total -= pieces.total() * math.log(real.total() + len(known))
+        return total
 
 
 def add_synthetic(
@@ -59,7 +136,9 @@ def add_synthetic(
         # Joined dictionaries must stay equal for --share-all-embeddings.
         for lang in langs if record.settings.joined_dictionary else [source_lang]:
             _add_tag(dictionaries[lang], tag)
-    add_noise = BeamNoise(dictionaries[source_lang]) if noise else None
+    sentencepiece = bool(record.settings.sentencepiece)
+    add_noise = BeamNoise(dictionaries[source_lang], sentencepiece) if noise else None
+    inspector = _Inspector(real)
 
     counts: Counter[str] = Counter()
     with new_folder(destdir) as (folder, scratch), data_utils.numpy_seed(seed):
@@ -67,7 +146,7 @@ def add_synthetic(
             (scratch / f"pieces.{source_lang}").open("w", encoding="utf-8") as sources,
             (scratch / f"pieces.{target_lang}").open("w", encoding="utf-8") as targets,
         ):
-            for source, target in progress(_pairs(generated, counts), "synthetic pairs"):
+            for source, target in progress(_pairs(generated, inspector, counts), "synthetic pairs"):
                 noisy = add_noise(source) if add_noise else source
                 print(f"{tag} {noisy}" if tag else noisy, file=sources)
                 print(target, file=targets)
@@ -93,17 +172,19 @@ def add_synthetic(
     logger.info(f"Wrote {destdir}")
 
 
-def _pairs(generated: Sequence[Path], counts: Counter[str]) -> Iterator[tuple[str, str]]:
+def _pairs(
+    generated: Sequence[Path], inspector: _Inspector, counts: Counter[str]
+) -> Iterator[tuple[str, str]]:
     """The reverse model's output is our source, and its input our target."""
     for file in generated:
-        for _, target, source in best_translations(read_lines(file), str(file)):
+        for _, target, source in inspector.checked(file):
             counts["kept" if source and target else "empty"] += 1
             if source and target:
                 yield source, target
 
 
 def _add_tag(dictionary: Dictionary, tag: str) -> None:
-    if tag.split() != [tag] or tag.endswith("@@") or tag in dictionary:
+    if tag.split() != [tag] or tag.endswith(MARKER) or tag in dictionary:
         raise UsageError(f"--tag '{tag}' must be one word that the corpus lacks, such as '<BT>'")
     # Appended, so that every id in the binarised real pairs keeps its meaning.
     dictionary.add_symbol(tag)
