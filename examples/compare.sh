@@ -4,8 +4,8 @@
 # Usage: examples/compare.sh --source-file FILE --target-file FILE [OPTIONS] [-- FLAGS]
 #   --source-file, --target-file  one sentence a line; validation and test pairs are held out
 #   --source LANG, --target LANG  default: the files' endings, as in corpus.he and corpus.en
-#   --pieces N                    subwords (default: 4000), by SentencePiece for Chinese, Japanese
-#                                 and Thai, and otherwise by joint BPE
+#   --pieces N                    subwords (default: 4000), by SentencePiece if a side has no
+#                                 spaces, as in Chinese or Thai, and otherwise by joint BPE
 # By default: baseline and advaug, the tiny model, 40 epochs, word noise and typos.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
@@ -16,15 +16,15 @@ parse_options "source-file target-file source target pieces $SHARED_OPTIONS" "$@
 [[ -f $source_file && -f $target_file ]] ||
     fail "--source-file and --target-file must each name a file; see --help"
 source=${source:-${source_file##*.}} target=${target:-${target_file##*.}}
-[[ $source =~ ^[[:alnum:]_]+$ && $target =~ ^[[:alnum:]_]+$ && $source != "$target" ]] ||
+[[ "$source $target" =~ ^[[:alnum:]][[:alnum:]_-]*\ [[:alnum:]][[:alnum:]_-]*$ && $source != "$target" ]] ||
     fail "name the two languages with --source and --target, such as he and en"
 require_count --pieces "$pieces"
 
 prepare_flags=(--joined-dictionary --bpe-merges "$pieces")
-[[ ! " $source $target " =~ \ (zh|ja|th)\  ]] || prepare_flags=(--sentencepiece "$pieces")
 
 write_text() {
     run python "$LIB/hold_out.py" "$source_file" "$target_file" "$text" "$source" "$target"
+    [[ $(<"$text/spacing") == spaced ]] || prepare_flags=(--sentencepiece "$pieces")
 }
 
 train_all "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"

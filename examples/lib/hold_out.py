@@ -2,12 +2,14 @@
 
 Each held-out set has 5% of the pairs, and 1,000 at most. Corpora repeat a sentence with other
 translations, so a pair that shares either side with a held-out one is left out altogether.
+FOLDER/spacing says whether both languages put spaces between their words.
 """
 
 import random
 import sys
 from pathlib import Path
 
+from fairseq_advaug.corpus.languages import is_unspaced, lacks_spaces
 from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import read_aligned
@@ -36,6 +38,11 @@ def main(source: str, target: str, folder: str, *langs: str) -> None:
     for name, chosen in splits.items():
         for side, lang in enumerate(langs):
             write_lines(Path(folder, f"{name}.{lang}"), (pair[side] for pair in chosen))
+    unspaced = any(
+        is_unspaced(lang) or lacks_spaces(pair[side] for pair in splits["train"])
+        for side, lang in enumerate(langs)
+    )
+    write_lines(Path(folder, "spacing"), ["unspaced" if unspaced else "spaced"])
     counts = ", ".join(f"{name} {len(chosen):,}" for name, chosen in splits.items())
     print(f"{counts}; {len(pairs) - sum(map(len, splits.values())):,} empty or repeated left out")
 

@@ -46,6 +46,8 @@ check_options() {
     big) schedule=(0.3 5e-4 4000 3584 8) ;;
     *) fail "--size '$size' is unknown; choose from tiny, iwslt, base, big" ;;
     esac
+    # Every name of Japanese and Korean starts so. The others are spared the slow import.
+    [[ $target != [JjKk]* ]] || python "$LIB/check_scoring.py" "$target"
     text=$out/text data=$out/data
     gpus=$(python -c 'import torch; print(torch.cuda.device_count())')
     precision=(--cpu)
