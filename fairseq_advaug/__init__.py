@@ -2,6 +2,11 @@
 
 import os
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairseq_advaug.inference.translator import TextTranslator
 
 try:
     from fairseq_advaug import compat
@@ -10,6 +15,7 @@ try:
 
     # Importing these registers the components with fairseq.
     from fairseq_advaug import criterion, optimizer, task  # noqa: F401
+    from fairseq_advaug.checkpoints import fingerprints  # noqa: F401
     from fairseq_advaug.model import architectures  # noqa: F401
     from fairseq_advaug.terms import standalone_lm  # noqa: F401
 except KeyboardInterrupt:
@@ -17,3 +23,10 @@ except KeyboardInterrupt:
     if os.path.basename(sys.argv[0]) != "fairseq-advaug":
         raise
     sys.exit("fairseq-advaug: interrupted")
+
+
+def load(folder: str | os.PathLike[str], cpu: bool = False) -> "TextTranslator":
+    """Open a bundle or a CTranslate2 export. Its `translate(lines)` returns a list of lines."""
+    from fairseq_advaug.inference.translator import TextTranslator  # Training needs none of it.
+
+    return TextTranslator.of_bundle(Path(folder).expanduser(), cpu)

@@ -20,6 +20,9 @@ SHARED_USAGE="Options of every recipe (docs/recipes.md); flags after -- go to fa
   --out FOLDER       runs in one folder share their data and LMs; a rerun skips what is finished"
 
 method=advaug seeds=1 size=tiny epochs='' updates='' lm_epochs=50 noise=''
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+PAPERS_TEXT=(--tokenizer moses --fallback none)
+
 test_sets=(test) paper_flags=(--label-smoothing 0.1)
 usual_epochs='' usual_updates=''
 half_life_percent=250 # The curriculum's half-life, in percent of the run's updates.
@@ -43,6 +46,8 @@ check_options() {
     big) schedule=(0.3 5e-4 4000 3584 8) ;;
     *) fail "--size '$size' is unknown; choose from tiny, iwslt, base, big" ;;
     esac
+    # Every name of Japanese and Korean starts so. The others are spared the slow import.
+    [[ $target != [JjKk]* ]] || python "$LIB/check_scoring.py" "$target"
     text=$out/text data=$out/data
     gpus=$(python -c 'import torch; print(torch.cuda.device_count())')
     precision=(--cpu)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from fairseq_advaug.cli import (
     add_synthetic,
+    adopt,
     decode,
     doctor,
     encode,
@@ -21,12 +22,14 @@ from fairseq_advaug.cli import (
     preview,
     report,
     train_lm,
+    translate,
 )
 from fairseq_advaug.errors import UsageError
 
 PROGRAM = "fairseq-advaug"
 COMMANDS = {
     "prepare": prepare,
+    "adopt": adopt,
     "encode": encode,
     "decode": decode,
     "train-lm": train_lm,
@@ -36,6 +39,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "report": report,
     "export": export,
+    "translate": translate,
     "doctor": doctor,
 }
 
@@ -94,6 +98,9 @@ def _messages_on_stderr() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'pin_memory' argument")  # fairseq always sets it.
+            warnings.filterwarnings(
+                "ignore", "Support for mismatched key_padding_mask"
+            )  # Likewise.
             yield
     finally:
         logging.root.handlers = before[0]
