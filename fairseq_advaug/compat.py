@@ -48,6 +48,7 @@ with _root_logger_left_alone():
     from fairseq.data import FairseqDataset, bucket_pad_length_dataset, data_utils
     from fairseq.data.indexed_dataset import MMapIndexedDataset
     from fairseq.distributed.utils import _TensorPlaceholder
+    from fairseq.file_io import PathManager
     from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
     from fairseq.tasks import FairseqTask, translation
     from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
@@ -161,6 +162,23 @@ def _broadcast_types() -> list[Any]:
         list,
         int,
     ]
+
+
+@_repair("checkpoint-copies", "a run killed while it copies a checkpoint leaves half a last one")
+def _copy_checkpoints_whole() -> bool:
+    stock_copy = PathManager.copy
+    if "PathManager.copy(" not in inspect.getsource(checkpoint_utils.save_checkpoint):
+        return False
+
+    def copy(src_path: str, dst_path: str, overwrite: bool = False) -> Any:
+        if not (overwrite and dst_path.endswith(".pt") and PathManager.supports_rename(dst_path)):
+            return stock_copy(src_path, dst_path, overwrite)
+        result = stock_copy(src_path, f"{dst_path}.tmp", overwrite)
+        PathManager.rename(f"{dst_path}.tmp", dst_path)
+        return result
+
+    PathManager.copy = staticmethod(copy)
+    return True
 
 
 @_repair("ema-start", "--store-ema crashes on loading a checkpoint that has no EMA")
