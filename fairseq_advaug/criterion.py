@@ -13,7 +13,7 @@ from fairseq.data import ConcatDataset
 from fairseq.logging import metrics
 from torch import Tensor, nn
 
-from fairseq_advaug import logs, settings
+from fairseq_advaug import effects, logs, settings
 from fairseq_advaug.config import AdvAugCriterionConfig, check_ranges
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.inputs import Inputs
@@ -52,6 +52,9 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         self.vocabularies = settings.vocabularies_of(task, cfg)
         self.terms = parse_terms(cfg.advaug_terms)
         self._check_against_task()
+        has_synthetic = cfg.advaug_synthetic_part is not None
+        idle = effects.idle_for_terms(self.terms, str(cfg.advaug_proposal), has_synthetic)
+        effects.warn_of_idle_flags(cfg, AdvAugCriterionConfig, idle)
         attacks = any(term.attacks for term in self.terms.values())
         self.proposals = Proposals(cfg, task) if attacks else None
         self.curriculum = Curriculum(half_life_of(cfg), cfg.advaug_curriculum_rank != "kl")
@@ -71,7 +74,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             raise UsageError("no term reads the batch of --augment; add clean or agree")
         self.clean_reads_augmented = not readers
 
-    def _check_model(self, model: nn.Module) -> None:
+    def check_model(self, model: nn.Module) -> None:
         if any(term.reads_gradients for term in self.terms.values()) and any(
             hasattr(part, "precheckpoint_forward") for part in model.modules()
         ):
@@ -88,7 +91,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             return super().forward(model, sample, reduce)
         transformer = wrap(model)
         if not self._model_is_checked:
-            self._check_model(transformer)
+            self.check_model(transformer)
         self._follow_updates(transformer)
         AdvAugCriterion._in_training = weakref.ref(self)
         settings.warn_if_slow(self.execution, sample["target"].device)

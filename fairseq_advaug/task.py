@@ -12,7 +12,7 @@ from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor, nn
 
-from fairseq_advaug import logs, settings
+from fairseq_advaug import effects, logs, settings
 from fairseq_advaug.augment.base import AUGMENTATIONS, Augmentation, Sentences
 from fairseq_advaug.augment.frozen_lm import FrozenLM
 from fairseq_advaug.augment.lm_loading import check_language, load_lm
@@ -76,6 +76,10 @@ class AugmentedTranslationTask(TranslationTask):
 
     @cached_property
     def augmentations(self) -> dict[str, Augmentation]:
+        idle = effects.idle_for_augmentation(self.cfg.augment)
+        if self.cfg.augment_prob == 0:  # That turns any augmentation off.
+            idle.pop("augment-prob", None)
+        effects.warn_of_idle_flags(self.cfg, AugmentedTranslationConfig, idle)
         return {side: self._method(self, side) for side in self._sides}
 
     def training_sentences(self, side: str, most: int) -> list[Tensor]:

@@ -44,6 +44,7 @@ class Augmentation:
 
     sides: ClassVar[tuple[str, ...]] = ("source", "target")
     needs_lm: ClassVar[bool] = False
+    options: ClassVar[tuple[str, ...]] = ("prob", "side")  # The flags --augment-NAME that it reads.
 
     def __init__(self, task: Any, side: str) -> None:
         self.task, self.side = task, side
@@ -59,4 +60,4 @@ register_augmentation = AUGMENTATIONS.register
 
 @register_augmentation("none")
 class Unchanged(Augmentation):
-    sides = ()
+    sides = options = ()

@@ -20,6 +20,7 @@ class BPEDropout(Augmentation):
     """It works on strings, so a GPU waits for the host once a step."""
 
     sides = ("source",)
+    options = ("prob", "side", "bpe-codes")
 
     def __init__(self, task: Any, side: str) -> None:
         super().__init__(task, side)

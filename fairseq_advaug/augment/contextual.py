@@ -29,6 +29,7 @@ def soft_words(probabilities: Tensor, table: Tensor) -> Tensor:
 
 class _Contextual(Augmentation):
     needs_lm = True
+    options = ("prob", "side", "temperature", "top-k")
 
     def __init__(self, task: Any, side: str) -> None:
         super().__init__(task, side)

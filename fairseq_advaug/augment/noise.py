@@ -59,6 +59,7 @@ class Swap(Augmentation):
     """Tokens move a few places. In the decoder's input that would show a label too early."""
 
     sides = ("source",)
+    options = ("swap-window", "side")
 
     def __call__(self, sentences: Sentences) -> Augmented:
         tokens, window = sentences.tokens, self.task.cfg.augment_swap_window
