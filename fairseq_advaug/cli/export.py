@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.inference.engines import check_search
 from fairseq_advaug.inference.export import export_bundle, export_ctranslate2, export_fairseq
 
 FORMATS: dict[str, Callable[..., None]] = {
@@ -25,12 +27,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "the others are folders that also hold the tokeniser, for translate",
     )
     add("--ema", action="store_true", help="take the weights that --store-ema kept")
+    add("--lenpen", type=float, help="the length penalty that translate takes by default")
     add("--data", type=Path, help="the model's data folder, if it has moved")
     add("-s", "--source-lang", metavar="LANG", help="the pair to export of a multilingual model")
     add("-t", "--target-lang", metavar="LANG")
 
 
 def run(args: argparse.Namespace) -> None:
-    langs = args.source_lang, args.target_lang
-    FORMATS[args.format](args.checkpoints, args.output, data=args.data, ema=args.ema, langs=langs)
+    options = {"data": args.data, "ema": args.ema, "langs": (args.source_lang, args.target_lang)}
+    if args.lenpen is not None:
+        if args.format == "fairseq":
+            raise UsageError("a stock checkpoint has no place for --lenpen; give --format bundle")
+        check_search(1, args.lenpen)
+        options["lenpen"] = args.lenpen
+    FORMATS[args.format](args.checkpoints, args.output, **options)
     print(f"Wrote {args.output}")

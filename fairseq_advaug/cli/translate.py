@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--input", type=Path, metavar="FILE", help="default: standard input")
     add("--output", type=Path, metavar="FILE", help="default: standard output")
     add("--beam", type=int, default=Job.beam, help="default: %(default)s")
-    add("--lenpen", type=float, default=Job.lenpen, help="more gives longer lines (default: 1)")
+    add("--lenpen", type=float, help="more gives longer lines (default: the bundle's, or 1)")
     add(
         "--whole-lines",
         action="store_true",
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_search(args.beam, args.lenpen)
+    check_search(args.beam, args.lenpen or 0)
     _check_output(args.output, args.input)
     # Reading a file once more gives the total, and finds a bad line before any slow work.
     total = sum(1 for _ in read_lines(args.input)) if args.input and args.input.is_file() else None
@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> None:
         args.input.open("rb") if args.input else contextlib.nullcontext(sys.stdin.buffer) as source
     ):
         translator = TextTranslator.of_bundle(args.folder, args.cpu)
-        job = Job(input_name(args), args.beam, args.lenpen, whole_lines=args.whole_lines)
+        lenpen = translator.lenpen if args.lenpen is None else args.lenpen
+        job = Job(input_name(args), args.beam, lenpen, whole_lines=args.whole_lines)
         if source.isatty():
             print(f"Type lines in {translator.source_lang}; Ctrl-D ends.", file=sys.stderr)
             job = replace(job, lines_at_once=1)

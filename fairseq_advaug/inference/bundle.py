@@ -33,6 +33,7 @@ class Manifest:
     tags: Tags
     # Of the files for text. One that is cut short would still load, and spoil every translation.
     sha256: dict[str, str] = field(default_factory=dict)
+    lenpen: float = 1.0  # Unless the one who translates names another.
 
     @property
     def langs(self) -> tuple[str, str]:

@@ -6,7 +6,7 @@ import math
 import shutil
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +58,7 @@ def export_bundle(
     data: Path | None = None,
     ema: bool = False,
     langs: Langs = (None, None),
+    lenpen: float = 1.0,
 ) -> None:
     require_unused(output, "--output")
     model = _Export.of(checkpoints, ema, data)
@@ -68,7 +69,7 @@ def export_bundle(
         (folder / bundle.MODEL_NAMES["fairseq"]).write_bytes(_serialised(model.state))
         if languages := trained.language_list:
             shutil.copyfile(languages, folder / languages.name)
-        bundle.complete_bundle(folder, model.data, manifest)
+        bundle.complete_bundle(folder, model.data, replace(manifest, lenpen=lenpen))
     logger.info(f"the bundle translates {manifest.source_lang} to {manifest.target_lang}")
 
 
@@ -78,6 +79,7 @@ def export_ctranslate2(
     data: Path | None = None,
     ema: bool = False,
     langs: Langs = (None, None),
+    lenpen: float = 1.0,
 ) -> None:
     """It is a bundle too, if the data folder says how its text was tokenised."""
     import_ctranslate2()
@@ -103,7 +105,7 @@ def export_ctranslate2(
         task |= {"lang_tok_replacing_bos_eos": False, "lang_dict": None}
         model.convert(folder, scratch, task, scratch, has_tags=manifest.tags != Tags())
         if has_tokeniser:
-            bundle.complete_bundle(folder, model.data, manifest)
+            bundle.complete_bundle(folder, model.data, replace(manifest, lenpen=lenpen))
     if has_tokeniser:
         logger.info(f"the export translates {manifest.source_lang} to {manifest.target_lang}")
     else:

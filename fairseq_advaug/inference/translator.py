@@ -81,6 +81,7 @@ class TextTranslator:
         self, engine: Engine, texts: BinaryFolder, seed: int, usual_length: int | None = None
     ) -> None:
         self.engine, self.seed, self.usual_length = engine, seed, usual_length
+        self.lenpen = Job.lenpen
         self.folder, (self.source_lang, self.target_lang) = texts.path, texts.langs
         self.source, self.target = (Codec(texts.path, lang) for lang in texts.langs)
 
@@ -95,7 +96,9 @@ class TextTranslator:
             path = folder / MODEL_NAMES[manifest.engine]
             trained = TrainedModel(read_checkpoint(path), str(path), texts)
             engine = FairseqEngine(trained, best_device(cpu))
-        return cls(engine, texts, manifest.seed, manifest.usual_length)
+        translator = cls(engine, texts, manifest.seed, manifest.usual_length)
+        translator.lenpen = manifest.lenpen
+        return translator
 
     @classmethod
     def of_checkpoint(
@@ -105,11 +108,16 @@ class TextTranslator:
         return cls(FairseqEngine(trained, device), data, trained.cfg.common.seed)
 
     def translate(
-        self, lines: Iterable[str], beam: int = 5, lenpen: float = 1.0, progress: bool = False
+        self,
+        lines: Iterable[str],
+        beam: int = 5,
+        lenpen: float | None = None,
+        progress: bool = False,
     ) -> list[str]:
-        """A translation for each line. A blank line stays blank."""
+        """One line out for each line in, blank for blank. `lenpen` defaults to the bundle's."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
+        lenpen = self.lenpen if lenpen is None else lenpen
         job = Job(beam=beam, lenpen=lenpen, shows_progress=progress)
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
