@@ -3,7 +3,14 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 README = Path(__file__).with_name("README.md")
-TEST_REQUIREMENTS = ["ctranslate2", "filelock", "pytest>=8", "pytest-xdist", "tensorboardX"]
+TEST_REQUIREMENTS = [
+    "ctranslate2",
+    "optuna",
+    "pytest>=8",
+    "pytest-xdist",
+    "submitit",
+    "tensorboardX",
+]
 
 setup(
     name="fairseq-advaug",
@@ -18,11 +25,14 @@ setup(
         # Upstream's last release cannot be imported on Python 3.11; see docs/install.md.
         "fairseq-fixed==0.12.3.1; python_version >= '3.11'",
         "fairseq>=0.12.2; python_version < '3.11'",
+        "filelock",
         "iso639-lang>=2.6",
         "jinja2",
         "langcodes>=3.5.1",
         "matplotlib>=3.7",
         "numpy>=1.22",
+        "pooch",
+        "pyyaml",
         "regex",
         "sacrebleu>=2",
         "sacremoses",
@@ -35,8 +45,10 @@ setup(
     extras_require={
         "comet": ["unbabel-comet>=2.2", "setuptools<81"],  # Its torchmetrics needs pkg_resources.
         "ctranslate2": ["ctranslate2"],
+        "slurm": ["submitit"],
+        "tune": ["optuna>=4"],
         "test": TEST_REQUIREMENTS,
-        "dev": [*TEST_REQUIREMENTS, "mypy", "ruff"],
+        "dev": [*TEST_REQUIREMENTS, "import-linter", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["fairseq-advaug = fairseq_advaug.cli:main"]},
 )

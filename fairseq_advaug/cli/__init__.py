@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from fairseq_advaug.cli import (
     add_synthetic,
     adopt,
+    compare,
     decode,
     doctor,
     encode,
@@ -23,11 +24,14 @@ from fairseq_advaug.cli import (
     report,
     train_lm,
     translate,
+    tune,
 )
 from fairseq_advaug.errors import UsageError
 
 PROGRAM = "fairseq-advaug"
 COMMANDS = {
+    "compare": compare,
+    "tune": tune,
     "prepare": prepare,
     "adopt": adopt,
     "encode": encode,
@@ -74,7 +78,12 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
         )
         command.configure(subparser)
-    args, unknown = parser.parse_known_args(argv)
+    words, flags = list(sys.argv[1:] if argv is None else argv), None
+    if words[:1] in (["compare"], ["tune"]) and "--" in words:
+        words, flags = words[: words.index("--")], words[words.index("--") + 1 :]
+    args, unknown = parser.parse_known_args(words)
+    if flags is not None:
+        args.flags = flags
     if "fairseq_flags" in args:
         args.fairseq_flags = [flag for flag in unknown if flag != "--"]
     elif unknown:

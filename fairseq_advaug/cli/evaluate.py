@@ -11,28 +11,13 @@ from typing import Any
 from fairseq import utils
 from sacrebleu import BLEU
 
-from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation import tables
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS
-from fairseq_advaug.evaluation.results import CLEAN, Results, Run
-
-FORMATS = {
-    "table": tables.as_table,
-    "csv": tables.as_csv,
-    "json": Results.to_json,
-    "latex": tables.as_latex,
-    "markdown": tables.as_markdown,
-}
-_FILES = {
-    "csv": "scores.csv",
-    "latex": "scores.tex",
-    "markdown": "scores.md",
-    "json": "results.json",
-}
+from fairseq_advaug.evaluation.results import CLEAN
+from fairseq_advaug.evaluation.saving import FORMATS, save_scores, save_translation
 
 
 class _InOrder(argparse.Action):
@@ -90,15 +75,15 @@ def run(args: argparse.Namespace) -> None:
     evaluation = Evaluation(args.data, _entries(args), _test_sets(args), _options(args))
     if args.output:
         args.output.mkdir(parents=True, exist_ok=True)  # Fail before the slow work.
-        evaluation.translate(functools.partial(_save_translation, args.output))
+        evaluation.translate(functools.partial(save_translation, args.output))
     else:
         evaluation.translate()
     results = evaluation.score()
     try:
         sys.stdout.buffer.write(FORMATS[args.format](results).encode())
     finally:  # Even if the reader of a pipe has left.
-        for kind, name in _FILES.items() if args.output else ():
-            write_whole(args.output / name, FORMATS[kind](results).encode())
+        if args.output:
+            save_scores(args.output, results)
 
 
 def _options(args: argparse.Namespace) -> Options:
@@ -174,11 +159,3 @@ def _names(paths: list[Path]) -> list[str]:
     long = [os.path.relpath(path, common) for path in paths]
     numbered = [f"{name} ({number})" for number, name in enumerate(short, 1)]
     return next(names for names in (short, long, numbered) if len(set(names)) == len(paths))
-
-
-def _save_translation(folder: Path, number: int, each: Run, test_set: str) -> None:
-    # The numbers keep names apart that differ only in what a file name cannot hold.
-    index = list(each.hypotheses).index(test_set) + 1
-    name = re.sub(r"[^\w.=@+-]", "_", f"{number}-{each.system[:40]}.{index}-{test_set[:20]}")
-    text = "".join(f"{line}\n" for line in each.hypotheses[test_set])
-    write_whole(folder / "translations" / f"{name}.txt", text.encode())

@@ -14,7 +14,7 @@ from fairseq_advaug.corpus.words import TOKENIZERS
 from fairseq_advaug.errors import UsageError
 
 
-def _prefixes(text: str) -> list[str]:
+def prefixes(text: str) -> list[str]:
     return [text] if Path(text).is_file() else text.split(",")
 
 
@@ -34,11 +34,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "any of them may be gzip, xz or bz2",
     )
     for flag in ("--validpref", "--testpref"):
-        add(flag, type=_prefixes, default=[], metavar="PREFIX", help="or several, with commas")
+        add(flag, type=prefixes, default=[], metavar="PREFIX", help="or several, with commas")
     add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    add("--joined-dictionary", action="store_const", const=True, help="one for both sides")
-    add("--workers", type=int, default=1, metavar="N", help="processes (default: %(default)s)")
+    add_text_options(parser)
+    parser.set_defaults(workers=1, min_length=Settings.min_length, max_length=Settings.max_length)
 
+
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `compare` and `tune` have too. None has a default."""
     add = parser.add_argument_group("for files that do not say it themselves").add_argument
     add("--format", choices=FORMATS, help="default: by the file's ending")
     add(
@@ -53,6 +56,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
 
     add = parser.add_argument_group("text").add_argument
+    add("--joined-dictionary", action="store_const", const=True, help="one for both sides")
+    add("--workers", type=int, metavar="N", help="processes (default: 1)")
     add(
         "--like",
         type=Path,
@@ -92,9 +97,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--min-length", Settings.min_length),
         ("--max-length", Settings.max_length),
     ):
-        add(
-            flag, type=int, default=words, metavar="N", help="of either side (default: %(default)s)"
-        )
+        add(flag, type=int, metavar="N", help=f"of either side (default: {words})")
     add("--max-ratio", type=float, metavar="R", help="longer over shorter side (default: no limit)")
 
 
@@ -113,6 +116,6 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 
 def run(args: argparse.Namespace) -> None:
-    prefixes = args.trainpref, args.validpref, args.testpref
+    files = args.trainpref, args.validpref, args.testpref
     layout = Layout(**_given(args, Layout))
-    prepare(_settings(args), args.destdir, *prefixes, args.workers, layout, args.like)
+    prepare(_settings(args), args.destdir, *files, args.workers, layout, args.like)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
@@ -12,7 +13,7 @@ from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, read_aligned
 from fairseq_advaug.evaluation.metrics import METRICS, Metric, Segments
 from fairseq_advaug.evaluation.metrics.base import DEFAULT_COMET_MODEL
 from fairseq_advaug.evaluation.results import CLEAN, Results, Run, p_key
-from fairseq_advaug.evaluation.scores import DEFAULT_METRICS, measure, metric_setup
+from fairseq_advaug.evaluation.scores import DEFAULT_METRICS, Measure, measure, metric_setup
 from fairseq_advaug.evaluation.significance import bootstrap_seed
 from fairseq_advaug.evaluation.training_log import LOG_NAME, read_curves
 from fairseq_advaug.evaluation.translation import System, best_device
@@ -65,6 +66,7 @@ class Evaluation:
         self.results.signatures = {name: each.signature() for name, each in self._metrics.items()}
         # By the run's number and the set. Tokenising a detokenised output may give other words.
         self._own_words: dict[tuple[int, str], list[str]] = {}
+        self.measures: dict[tuple[str, str], list[Measure]] = {}  # By set and metric, of each run.
 
     def _metric(self, name: str) -> Metric:
         if METRICS[name].needs_source and not all(self._sources.values()):
@@ -97,6 +99,16 @@ class Evaluation:
         if system.target_tokenizer == self._setup.tokenizer:
             self._own_words[number, name] = [decode(line, detokenize=False) for line in pieces]
 
+    def translations_of(self, number: int) -> dict[str, Any]:
+        """What `translate` made for one run, in a form that JSON holds."""
+        words = {name: lines for (own, name), lines in self._own_words.items() if own == number}
+        return {"hypotheses": self.results.runs[number - 1].hypotheses, "words": words}
+
+    def take_translations(self, number: int, stored: dict[str, Any]) -> None:
+        """In place of `translate`, from `translations_of` in another process."""
+        self.results.runs[number - 1].hypotheses = stored["hypotheses"]
+        self._own_words |= {(number, name): lines for name, lines in stored["words"].items()}
+
     def score(self) -> Results:
         seed = bootstrap_seed() if len(self.results.systems) > 1 else None
         for name in self._sources:
@@ -105,6 +117,7 @@ class Evaluation:
                     id(run): measure(metric, self._segments(number, run, name), seed)
                     for number, run in enumerate(self.results.runs, 1)
                 }
+                self.measures[name, key] = list(measures.values())
                 for run in self.results.runs:
                     scores, own = run.scores.setdefault(name, {}), measures[id(run)]
                     scores[key] = own.score

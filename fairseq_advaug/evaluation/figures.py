@@ -11,7 +11,7 @@ from fairseq_advaug.evaluation.results import Results, mean_and_spread
 
 _NUMBER = r"(\d+(?:\.\d*)?(?:e-?\d+)?)"
 NOISY_SET = re.compile(rf"(.+):{_NUMBER}")  # word:0.1
-SWEPT_SYSTEM = re.compile(rf"(.+)@([\w-]+)={_NUMBER}")  # aut@alpha=0.4
+SWEPT_SYSTEM = re.compile(rf"(.+)@([\w.-]+)={_NUMBER}")  # aut@alpha=0.4
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "svg.fonttype": "none", "font.size": 9}
@@ -94,6 +94,8 @@ def _sweeps(results: Results, test_set: str) -> Iterator[Chart]:
     level = None if "@" in baseline else (baseline, mean_and_spread(runs, test_set, metric)[0])
     where = f" on {test_set}" if len(results.clean_sets) > 1 else ""
     for setting, lines in swept.items():
+        if len({point[0] for line in lines.values() for point in line}) == 1:
+            continue  # One value is a setting, not a sweep.
         ordered = {name: [sorted(line, key=lambda point: point[0])] for name, line in lines.items()}
         caption = f"{label}{where} against {setting}."
         yield Chart("sweep", caption, setting, label, ordered, level, True)

@@ -32,6 +32,18 @@ class Run:
 
 
 @dataclass
+class Verdict:
+    """What `compare` concludes. The gain is that of the best system other than the baseline."""
+
+    winner: str  # On validation.
+    sentences: list[str]
+    warnings: list[str]
+    table: list[list[str]]  # Headings, and then a row for each system.
+    gain: float | None = None  # On the test set, over the baseline.
+    interval: list[float] | None = None
+
+
+@dataclass
 class Results:
     source_lang: str
     target_lang: str
@@ -43,6 +55,7 @@ class Results:
     metrics: dict[str, str] = field(default_factory=lambda: dict(METRICS))  # With their labels.
     further_references: dict[str, list[list[str]]] = field(default_factory=dict)  # By test set.
     origins: dict[str, str] = field(default_factory=dict)  # Of each source, its clean test set.
+    verdict: Verdict | None = None
 
     @property
     def main_metric(self) -> str:
@@ -77,6 +90,7 @@ class Results:
         try:
             stored = json.loads(path.read_bytes())
             if stored.pop("format_version") in (1, FORMAT_VERSION):
+                stored["verdict"] = stored.get("verdict") and Verdict(**stored["verdict"])
                 return cls(**{**stored, "runs": [Run(**run) for run in stored["runs"]]})
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UsageError(f"{path} is damaged or not from `evaluate`; run that again") from None

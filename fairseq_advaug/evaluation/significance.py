@@ -34,3 +34,22 @@ def p_value(difference: float, resampled_differences: np.ndarray) -> float:
         return 1.0
     sizes = np.abs(resampled_differences)
     return float((np.sum(sizes - sizes.mean() > abs(difference)) + 1) / (len(sizes) + 1))
+
+
+def gains_over_seeds(baseline: np.ndarray, system: np.ndarray) -> np.ndarray:
+    """[RESAMPLES] differences of mean scores, from each side's resampled scores [runs, RESAMPLES].
+
+    Each resample draws the runs anew too, so the spread covers the seeds as well as the sentences.
+    """
+    random = np.random.default_rng(0)
+    before, after = (
+        np.take_along_axis(runs, random.integers(len(runs), size=runs.shape), 0).mean(0)
+        for runs in (baseline, system)
+    )
+    return after - before
+
+
+def interval(gains: np.ndarray) -> tuple[float, float]:
+    """The middle 95% of the resampled gains."""
+    low, high = np.percentile(gains, [2.5, 97.5])
+    return float(low), float(high)

@@ -62,26 +62,31 @@ class Clean(Term):
         yield step.clean
 
 
-def parse_terms(text: str) -> dict[str, Term]:
-    terms: dict[str, Term] = {}
+def split_terms(text: str) -> dict[str, dict[str, str]]:
+    """Each term's options, as they are written."""
+    terms: dict[str, dict[str, str]] = {}
     for entry in text.split(","):
         name, *options = (part.strip() for part in entry.split(":"))
         if name in terms:
             raise UsageError(f"{FLAG} names '{name}' twice; name it once, with a weight")
-        terms[name] = _build(name, options)
+        terms[name] = dict(each.partition("=")[::2] for each in options)
+    return terms
+
+
+def parse_terms(text: str) -> dict[str, Term]:
+    terms = {name: _build(name, options) for name, options in split_terms(text).items()}
     if not any(term.learns_labels and term.weight > 0 for term in terms.values()):
         choices = ", ".join(name for name in TERMS.names() if TERMS[name].learns_labels)
         raise UsageError(f"{FLAG}: no term of '{text}' learns the labels; add one of {choices}")
     return terms
 
 
-def _build(name: str, options: list[str]) -> Term:
+def _build(name: str, options: dict[str, str]) -> Term:
     kind = TERMS[name]
     hints = get_type_hints(kind)
     types = {entry.name.replace("_", "-"): hints[entry.name] for entry in fields(kind)}
     values = {}
-    for text in options:
-        key, _, value = text.partition("=")
+    for key, value in options.items():
         if key not in types:
             raise UsageError(
                 f"{FLAG}: {name} has no option '{key}'; choose from {', '.join(types)}"

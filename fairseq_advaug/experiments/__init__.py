@@ -1,0 +1,1 @@
+"""The engine behind `compare` and `tune`. docs/architecture.md describes its stages."""

@@ -1,0 +1,64 @@
+"""Builds each run's task, model, criterion and optimiser, so that none fails hours later."""
+
+import importlib.util
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from fairseq import optim, options, tasks
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.optim import lr_scheduler
+
+from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.stage import Stage
+from fairseq_advaug.model.wrapper import wrap
+from fairseq_advaug.settings import execution_of
+
+_WATCHERS = {"tensorboard_logdir": ("tensorboardX", "tensorboard"), "wandb_project": ("wandb",)}
+
+
+@dataclass(kw_only=True, eq=False)
+class Checks(Stage):
+    arguments: dict[str, list[str]]  # Of fairseq-train, by the name of a stage.
+    own_files: list[str]  # Checkpoints that earlier stages are still to write.
+
+    def run(self) -> None:
+        for name, arguments in self.arguments.items():
+            try:
+                self._check(arguments)
+            except Exception as error:  # fairseq refuses settings with all kinds of them.
+                cause = " ".join(str(error).split()) or repr(error)
+                raise UsageError(f"{name}: {cause}") from error
+
+    def _check(self, arguments: Sequence[str]) -> None:
+        parser = options.get_training_parser()
+        parser.error = _refuse
+        args = options.parse_args_and_arch(parser, list(arguments))
+        self._check_files(args)
+        cfg = convert_namespace_to_omegaconf(args)
+        task = tasks.setup_task(cfg.task)
+        execution_of(cfg.criterion)
+        model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)
+        criterion.check_model(wrap(model))
+        optimizer = optim.build_optimizer(cfg.optimizer, list(model.parameters()))
+        lr_scheduler.build_lr_scheduler(cfg.lr_scheduler, optimizer)
+        for split in (args.train_subset, *args.valid_subset.split(",")):
+            task.load_dataset(split, combine=split == args.train_subset)
+        if not AUGMENTATIONS[args.augment].needs_lm:
+            _ = task.augmentations
+
+    def _check_files(self, args: Namespace) -> None:
+        for name in ("finetune_from_model", "augment_source_lm", "augment_target_lm"):
+            path = getattr(args, name)
+            if path and path not in self.own_files and not os.path.isfile(path):
+                raise UsageError(f"--{name.replace('_', '-')} {path} not found; name a checkpoint")
+        for name, packages in _WATCHERS.items():
+            if getattr(args, name) and not any(map(importlib.util.find_spec, packages)):
+                raise UsageError(f"--{name.replace('_', '-')} needs `pip install {packages[0]}`")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise UsageError(f"fairseq-train: {message}; mend the method's settings or the flags after --")

@@ -1,0 +1,115 @@
+"""The last stages of a comparison: the report with its verdict, and the winner's bundle."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairseq_advaug.evaluation.evaluate import Evaluation
+from fairseq_advaug.evaluation.inputs import Entry
+from fairseq_advaug.evaluation.report import PAGE_NAME, write_report
+from fairseq_advaug.evaluation.results import CLEAN
+from fairseq_advaug.evaluation.saving import save_scores, save_translation
+from fairseq_advaug.evaluation.scores import DEFAULT_METRICS
+from fairseq_advaug.evaluation.training_log import read_curves
+from fairseq_advaug.evaluation.verdict import best_run, judge
+from fairseq_advaug.experiments.commands import Command
+from fairseq_advaug.experiments.data import Data
+from fairseq_advaug.experiments.scoring import Translation, Validation
+from fairseq_advaug.experiments.stage import KeptStage, Stage
+from fairseq_advaug.experiments.store import load_json
+from fairseq_advaug.inference.bundle import MANIFEST_NAME, MODEL_NAMES
+
+
+@dataclass(kw_only=True, eq=False)
+class Report(Stage):
+    """Of one test set. Its folder is what `evaluate --output` and `report` would write."""
+
+    translations: Sequence[Translation]  # The first is of the baseline.
+    data: Data
+
+    summary = "score the translations, and write the report"
+
+    @classmethod
+    def of(cls, translations: Sequence[Translation], data: Data) -> "Report":
+        first = translations[0]
+        folder = first.out / f"report-{first.test.name}"
+        references = enumerate(first.test.files.references, 1)
+        inputs = {f"reference {number}": path for number, path in references}
+        for each in translations:
+            inputs |= {stage.name: stage.outputs[0] for stage in (each, each.validation)}
+        return cls(
+            out=first.out,
+            name=folder.name,
+            outputs=[folder / "results.json", folder / PAGE_NAME],
+            settings={"order": [each.name for each in translations], **first.validation.settings},
+            inputs=inputs | first.test.sources,
+            needs=translations,
+            translations=translations,
+            data=data,
+        )
+
+    def run(self) -> None:
+        first, folder = self.translations[0], self.outputs[0].parent
+        runs = [each.validation.scored for each in self.translations]
+        standings = [each.validation.standing() for each in self.translations]
+        options = first.validation.options
+        options = replace(
+            options, metrics=list(dict.fromkeys([*options.metrics, *DEFAULT_METRICS]))
+        )
+        entries = [Entry(run.method.name, run.model) for run in runs]
+        evaluation = Evaluation(self.data.path, entries, [first.test.files], options)
+        results = evaluation.results
+        for old in [*folder.glob("translations/*.txt"), *folder.glob("figures/*-[0-9]*.*")]:
+            old.unlink()  # Of systems that are no longer compared.
+        for number, (each, result) in enumerate(
+            zip(self.translations, results.runs, strict=True), 1
+        ):
+            run = each.validation.scored
+            evaluation.take_translations(number, load_json(each.outputs[0]))
+            result.seed, result.curves = run.seed, read_curves(run.training.log_path)
+            for name in result.hypotheses:
+                save_translation(folder, number, result, name)
+        lenpens = {each.lenpen for each in standings}
+        penalty = f"{lenpens.pop():g}" if len(lenpens) == 1 else "as chosen on validation"
+        results.search = f"beam {options.beam}, length penalty {penalty}"
+        evaluation.score()
+        results.verdict = judge(standings, results, evaluation.measures[CLEAN, results.main_metric])
+        save_scores(folder, results)
+        write_report(results, folder)
+
+
+@dataclass(kw_only=True, eq=False)
+class WinnersBundle(KeptStage):
+    validations: Sequence[Validation]
+
+    summary = "fairseq-advaug export --format bundle, on the winner's best run"
+
+    @classmethod
+    def of(cls, validations: Sequence[Validation], out: Path) -> "WinnersBundle":
+        folder = out / "bundle"
+        inputs = {each.name: each.outputs[0] for each in validations}
+        return cls(
+            out=out,
+            name=folder.name,
+            folder=folder,
+            outputs=[folder / MANIFEST_NAME, folder / MODEL_NAMES["fairseq"]],
+            settings={"order": list(inputs)},
+            inputs=inputs | {each.scored.name: each.scored.model for each in validations},
+            needs=validations,
+            validations=validations,
+        )
+
+    def has_work(self) -> bool:
+        """An earlier winner's bundle is replaced. A folder that we did not write is not."""
+        return self.record() is None and self.folder.exists()
+
+    def run(self) -> None:
+        standings = [each.standing() for each in self.validations]
+        best = best_run(standings)
+        run = self.validations[standings.index(best)].scored
+        shutil.rmtree(self.folder, ignore_errors=True)
+        Command.of(
+            *("fairseq-advaug", "export", run.model, "--format", "bundle", "--data", run.data.path),
+            *("--output", self.folder, f"--lenpen={best.lenpen}"),
+        ).run()

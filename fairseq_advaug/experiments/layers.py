@@ -1,0 +1,161 @@
+"""Which value each flag gets, and the refusal of settings that clash or would do nothing.
+
+From the weakest to the strongest: the size, --default-flags, a preset, the flags after --.
+A method's own settings are as strong as the last, so the two must agree.
+"""
+
+import logging
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.effects import Reasons, idle_for_augmentation, idle_for_terms
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.flags import Flags, parse_flags, same_values
+from fairseq_advaug.experiments.methods import IdleSetting, Method
+from fairseq_advaug.experiments.presets import SHARED_FLAGS, SIZES
+from fairseq_advaug.terms.base import parse_terms
+
+logger = logging.getLogger(__name__)
+
+_SIDES = ("source", "target")
+_RESERVED = {  # Each with what to do instead.
+    "seed": "give --seeds N, which runs the seeds from 1 to N",
+    "save-dir": "give --out",
+    "source-lang": "give -s before the --",
+    "target-lang": "give -t before the --",
+    "max-epoch": "give --epochs, or @epochs",
+    "user-dir": "give it as an option",
+    **dict.fromkeys(
+        ("no-save", "no-last-checkpoints", "disable-validation", "checkpoint-suffix"),
+        "leave it out, as a run needs its last and its best checkpoint",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Chosen:
+    flags: Flags  # Without the idle ones.
+    idle: Reasons
+    terms: list[str]
+    augment: str
+    missing_lms: list[str]  # The sides that need an LM, and for which none is named.
+
+    def count(self, flag: str, default: int = 1) -> int:
+        value = "".join(self.flags.get(flag, [str(default)])[:1]).partition(",")[0]
+        if not value.isdecimal() or int(value) == 0:
+            raise UsageError(f"--{flag} takes a whole number above 0, not '{value}'")
+        return int(value)
+
+
+def choose_flags(experiment: Experiment, method: Method, is_joined: bool) -> Chosen:
+    users, defaults = experiment.user_flags, experiment.weak_flags
+    for name in _RESERVED.keys() & {*users, *defaults, *method.own_flags}:
+        raise UsageError(f"--{name} cannot be set for the runs; {_RESERVED[name]}")
+    _refuse_clashes(method, users)
+    size = SIZES[experiment.size]
+    tied = "--share-all-embeddings" if is_joined else "--share-decoder-input-output-embed"
+    flags = parse_flags(
+        shlex.split(
+            f"--arch advaug_transformer_{experiment.size} {tied} {SHARED_FLAGS} "
+            f"--dropout {size.dropout} --lr {size.lr} --max-tokens {size.max_tokens}"
+        )
+    )
+    flags |= defaults | {"advaug-terms": (method.terms_flag,), "augment": (method.augment,)}
+    flags |= method.preset_flags | users | method.own_flags
+    for name in method.switched_off:
+        if flags.pop(name, None) is None:
+            raise IdleSetting(f"--method {method.name}: --{name} is off already")
+    chosen = _without_idle(flags | _kept_epochs(method, flags))
+    for name in method.own_flags.keys() & chosen.idle.keys():
+        raise IdleSetting(f"--method {method.name}: --{name} has no effect, as {chosen.idle[name]}")
+    if method.both_ways and any(f"augment-{side}-lm" not in chosen.idle for side in _SIDES):
+        raise UsageError(
+            f"--method {method.name}: @both-ways mixes the languages, which its LMs cannot read; "
+            "use @pretrain"
+        )
+    return chosen
+
+
+def _refuse_clashes(method: Method, users: Flags) -> None:
+    own = (
+        method.own_flags | {"advaug-terms": (method.terms_flag,)}
+        if method.has_term_options
+        else method.own_flags
+    )
+    for name, values in users.items():
+        if name in method.switched_off or not same_values(own.get(name, values), values):
+            raise UsageError(
+                f"--method {method.name} and the flags after -- give --{name} two different "
+                "values; leave one out"
+            )
+
+
+def _kept_epochs(method: Method, flags: Flags) -> Flags:
+    if not method.average:
+        return {} if "keep-last-epochs" in flags else {"no-epoch-checkpoints": ()}
+    kept = {"keep-last-epochs": (str(method.average),), "save-interval": ("1",)}
+    if "no-epoch-checkpoints" in flags or any(flags.get(k, v) != v for k, v in kept.items()):
+        raise UsageError(
+            f"--method {method.name} averages its last {method.average} epochs; leave out "
+            "--keep-last-epochs, --no-epoch-checkpoints and --save-interval, or set @average=0"
+        )
+    return {"keep-last-epochs": kept["keep-last-epochs"]}
+
+
+def _without_idle(flags: Flags) -> Chosen:
+    def value(name: str, default: str = "") -> str:
+        return "".join(flags.get(name, [default]))
+
+    terms, augment = parse_terms(value("advaug-terms")), value("augment")
+    proposal, kind = value("advaug-proposal", "bilm"), AUGMENTATIONS[augment]
+    idle = idle_for_terms(terms, proposal, "advaug-synthetic-part" in flags)
+    idle |= idle_for_augmentation(augment)
+    sides = [
+        s for s in kind.sides if kind.needs_lm and value("augment-side", "both") in ("both", s)
+    ]
+    if proposal == "frozen-lm" and "advaug-proposal" not in idle:
+        sides += _SIDES[: 1 if same_values([value("advaug-tgt-lm-share", "0")], ["0"]) else 2]
+    idle |= {f"augment-{side}-lm": "nothing reads that LM" for side in _SIDES if side not in sides}
+    missing = [side for side in _SIDES if side in sides and f"augment-{side}-lm" not in flags]
+    kept = {name: values for name, values in flags.items() if name not in idle}
+    return Chosen(kept, idle, list(terms), augment, missing)
+
+
+def check_methods(experiment: Experiment, methods: Sequence[Method]) -> None:
+    """All that needs no data."""
+    chosen = [choose_flags(experiment, method, True) for method in methods]
+    for name in experiment.user_flags:
+        if all(name in each.idle for each in chosen):
+            message = f"--{name} has no effect on any of the methods, as {chosen[-1].idle[name]}"
+            if experiment.idle_flags == "refuse":
+                raise UsageError(f"{message}; leave it out")
+            logger.warning(f"warning: {message}")
+    plain = replace(experiment, flags=[])
+    for index, second in enumerate(methods):
+        for first, earlier in zip(methods[:index], chosen, strict=False):
+            if first.name == second.name:
+                raise UsageError(f"--method names {first.name} twice; for more runs, give --seeds")
+            before, after = (choose_flags(plain, each, True).flags for each in (first, second))
+            if (
+                earlier.flags == chosen[index].flags
+                and before != after
+                and _stages(first) == _stages(second)
+            ):
+                raise UsageError(
+                    f"the flags after -- override all that {first.name} and {second.name} "
+                    "differ in; leave those flags out"
+                )
+
+
+def _stages(method: Method) -> tuple[object, ...]:
+    return (
+        method.pretrain,
+        method.warm,
+        method.both_ways,
+        method.pieces,
+        method.epochs,
+        method.lenpen,
+    )

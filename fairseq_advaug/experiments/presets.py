@@ -1,0 +1,44 @@
+"""The named methods and the model sizes. Nothing else in the project lists them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Preset:
+    terms: str = "clean"  # As --advaug-terms takes them.
+    settings: str = ""  # As they follow a method's name. The user's own override them.
+
+
+PRESETS = {
+    "baseline": Preset(),
+    "advaug": Preset("clean,aut,adv"),
+    # The best on validation in docs/results.md.
+    "recommended": Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10"),
+    "mixup": Preset("mixup"),
+}
+PRETRAINING = "baseline@dropout=0.2"  # What @pretrain runs, on both directions.
+DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
+
+
+@dataclass(frozen=True)
+class Size:
+    dropout: float
+    lr: float
+    warmup_updates: int
+    max_tokens: int  # Of one device's batch.
+    batches_an_update: int  # Over all devices.
+    lm_size: str
+
+
+SIZES = {
+    "tiny": Size(0.1, 3e-3, 600, 2048, 1, "tiny"),
+    "iwslt": Size(0.3, 5e-4, 4000, 4096, 1, "iwslt"),
+    "base": Size(0.1, 7e-4, 4000, 4096, 8, "base"),
+    "big": Size(0.3, 5e-4, 4000, 3584, 8, "base"),
+}
+SHARED_FLAGS = (
+    "--task augmented_translation --criterion advaug --label-smoothing 0.1 --optimizer adam "
+    "--adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt --skip-invalid-size-inputs-valid-test "
+    "--num-workers 0 --log-format simple"
+)
+KEYBOARDS = {"de": "qwertz", "fr": "azerty", "he": "hebrew", "ru": "russian"}  # Others: qwerty.

@@ -1,0 +1,188 @@
+"""The stages that train: a translation model, the LMs, and the average of a run's last epochs."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.evaluation.training_log import LOG_NAME
+from fairseq_advaug.experiments import first_release
+from fairseq_advaug.experiments.commands import Command
+from fairseq_advaug.experiments.flags import Flags
+from fairseq_advaug.experiments.stage import KeptStage, Progress, Stage
+from fairseq_advaug.experiments.store import StageRecord, key_of
+
+LAST, BEST = "checkpoint_last.pt", "checkpoint_best.pt"
+_RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.
+
+
+@dataclass(frozen=True)
+class Length:
+    """Training ends at the first limit that it reaches. 0 is no limit."""
+
+    epochs: int = 0
+    updates: int = 0
+
+    def __str__(self) -> str:
+        limits = asdict(self).items()
+        return " or ".join(f"{n:,} {unit[: -1 if n == 1 else None]}" for unit, n in limits if n)
+
+    def flags(self) -> Flags:
+        limits = {"max-epoch": self.epochs, "max-update": self.updates}
+        return {name: (str(limit),) for name, limit in limits.items() if limit}
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a checkpoint has come."""
+
+    whole_epochs: int
+    is_within_epoch: bool
+    updates: int
+    seconds: float  # With the stages before it, as fairseq's clock runs on when it fine-tunes.
+
+    @classmethod
+    def of(cls, checkpoint: Path) -> "Position":
+        state = read_checkpoint(checkpoint)
+        extra, updates = state["extra_state"], state["optimizer_history"][-1]["num_updates"]
+        next_batch = extra["train_iterator"]
+        is_within = next_batch["iterations_in_epoch"] > 0
+        return cls(next_batch["epoch"] - 1, is_within, updates, extra["previous_training_time"])
+
+    def has_reached(self, length: Length) -> bool:
+        return 0 < length.epochs <= self.whole_epochs or 0 < length.updates <= self.updates
+
+    def is_beyond(self, length: Length) -> bool:
+        begun = self.whole_epochs + self.is_within_epoch
+        return 0 < length.epochs < begun or 0 < length.updates < self.updates
+
+
+@dataclass(kw_only=True, eq=False)
+class Model(KeptStage):
+    """Later stages know it by its identity, since a checkpoint's bytes include the time."""
+
+    is_heavy: bool = True
+
+    trains = True
+
+    @property
+    def record_path(self) -> Path:
+        return self.folder / _RECORD_NAME
+
+    def key(self) -> str:
+        return key_of(self.identity())
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        for need in self.needs:
+            if isinstance(need, Model):
+                identity["inputs"][need.name] = need.key()
+        return identity
+
+
+@dataclass(kw_only=True, eq=False)
+class Training(Model):
+    """One fairseq-train. Its length is no part of its identity, so it can go on."""
+
+    length: Length
+    schedule: Flags = field(default_factory=dict)  # The flags that follow from the length.
+
+    @property
+    def log_path(self) -> Path:
+        return self.folder / LOG_NAME
+
+    def key(self) -> str:
+        return key_of([self.identity(), asdict(self.length)])
+
+    def has_work(self) -> bool:
+        return any(self.folder.glob("checkpoint*.pt"))
+
+    def is_finished(self) -> bool:
+        record = self.record()
+        has_length = record is not None and record.lengths[-1]["length"] == asdict(self.length)
+        return has_length and super().is_finished()
+
+    def check(self) -> None:
+        super().check()
+        if self.is_finished() or not self.has_work():
+            return
+        if (self.folder / LAST).is_file():
+            position = Position.of(self.folder / LAST)
+            if position.is_beyond(self.length):
+                done = Length(position.whole_epochs), Length(0, position.updates)
+                shown = f"{done[0]} ({done[1]})" if position.whole_epochs else done[1]
+                raise self.refusal(f"has had {shown}, where you ask for {self.length}")
+        elif (record := self.record()) is None or record.finished:
+            raise self.refusal(f"has lost its {LAST}")
+
+    def check_unrecorded(self) -> None:
+        if cause := first_release.other_training(self.folder, self.commands[0].words[1:]):
+            raise self.refusal(cause)
+
+    def new_record(self) -> StageRecord:
+        record, earlier = super().new_record(), self.record() if self.has_work() else None
+        now = {"length": asdict(self.length), "schedule": json.loads(json.dumps(self.schedule))}
+        record.lengths = [
+            *(each for each in (earlier.lengths if earlier else []) if each != now),
+            now,
+        ]
+        return record
+
+    def run(self) -> None:
+        # Started at its limit, fairseq-train would make one more update.
+        if (self.folder / LAST).is_file() and (
+            Position.of(self.folder / LAST).has_reached(self.length)
+            or first_release.has_finished(self.folder, self.length.flags())
+        ):
+            return
+        first_release.forget_finish(self.folder)
+        super().run()
+
+    def has_passed_its_length(self) -> bool:
+        last = self.folder / LAST
+        return last.is_file() and Position.of(last).is_beyond(self.length)
+
+    def changed_schedule(self) -> bool:
+        """Whether it began as a shorter run, with another warm-up or half-life."""
+        record = self.record()
+        return record is not None and len({str(each["schedule"]) for each in record.lengths}) > 1
+
+    def progress(self) -> Progress | None:
+        log = self.log_path.read_bytes() if self.log_path.is_file() else b""
+        if self.length.epochs:
+            counts = re.findall(rb"end of epoch (\d+)", log)
+            return Progress(int(counts[-1]) if counts else 0, self.length.epochs, "epoch")
+        counts = re.findall(rb'num_updates[=": ]+(\d+)', log)
+        return Progress(int(counts[-1]) if counts else 0, self.length.updates, "update")
+
+
+@dataclass(kw_only=True, eq=False)
+class LanguageModels(Model):
+    """One `train-lm`, which itself refuses a folder of other text or another size."""
+
+    def has_work(self) -> bool:
+        return any(self.folder.glob("*/checkpoint*.pt"))
+
+    def check_unrecorded(self) -> None:
+        if cause := first_release.other_lms(self.folder, self.settings["--lm-epochs"]):
+            raise self.refusal(cause)
+
+    def seconds(self) -> float:
+        return sum(Position.of(path).seconds for path in self.folder.glob(f"*/{LAST}"))
+
+
+@dataclass(kw_only=True, eq=False)
+class Average(Stage):
+    """The mean of a run's last epochs. If it ended within an epoch, that is the last of them."""
+
+    summary = "fairseq-advaug export, on the checkpoints of the last epochs"
+
+    def run(self) -> None:
+        last, count = self.inputs["checkpoint"], self.settings["epochs"]
+        position = Position.of(last)
+        epochs = range(1, position.whole_epochs + 1)
+        kept = [last.with_name(f"checkpoint{epoch}.pt") for epoch in epochs]
+        kept = [*kept, *[last] * position.is_within_epoch][-count:]
+        Command.of("fairseq-advaug", "export", *kept, "--output", self.outputs[0]).run()

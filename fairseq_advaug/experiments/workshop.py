@@ -1,0 +1,182 @@
+"""An experiment's folder while a command works in it: its lock, its data, and the checks."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.evaluation.evaluate import Evaluation
+from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
+from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.experiments.backtranslation import with_synthetic_pairs
+from fairseq_advaug.experiments.checks import Checks
+from fairseq_advaug.experiments.data import BothWays, Data, RawText
+from fairseq_advaug.experiments.executors import Executor, LocalExecutor
+from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
+from fairseq_advaug.experiments.layers import check_methods
+from fairseq_advaug.experiments.methods import Method, parse_method
+from fairseq_advaug.experiments.runs import Run, RunPlanner
+from fairseq_advaug.experiments.scheduler import in_order, run_stages
+from fairseq_advaug.experiments.scoring import TestSet, check_noise, options_for, test_sets
+from fairseq_advaug.experiments.slurm import SlurmExecutor
+from fairseq_advaug.experiments.stage import Stage
+from fairseq_advaug.experiments.training import Model, Training
+from fairseq_advaug.experiments.worker import import_user_dir
+
+logger = logging.getLogger(__name__)
+
+
+def languages_of(experiment: Experiment) -> tuple[str, str]:
+    source, target = experiment.source_lang, experiment.target_lang
+    ways = [experiment.data, experiment.trainpref, experiment.source_file or experiment.target_file]
+    if sum(way is not None for way in ways) != 1:
+        raise UsageError(
+            "name the text in one way: by --trainpref, by --source-file and --target-file, "
+            "or by --data with a prepared folder"
+        )
+    if folder := experiment.data or experiment.prepare.get("like"):
+        return in_direction(Record.load(folder).settings, source, target).langs
+    if experiment.source_file and experiment.target_file:
+        source = source or experiment.source_file.suffix[1:]
+        target = target or experiment.target_file.suffix[1:]
+    if not source or not target or source == target:
+        raise UsageError("name the two languages with -s and -t, such as -s en -t yor")
+    return source, target
+
+
+def checked_methods(experiment: Experiment) -> list[Method]:
+    """Refuses all that can be refused without a look at the data."""
+    import_user_dir(experiment.user_dir)
+    methods = [parse_method(text) for text in experiment.method]
+    check_methods(experiment, methods)
+    check_noise(experiment)
+    METRICS[experiment.metric]
+    return methods
+
+
+class Workshop:
+    """Creating one checks all that needs no prepared data, and writes nothing."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.methods = checked_methods(experiment)
+        self.langs = languages_of(experiment)
+        self._text = None if experiment.data else RawText(experiment, self.langs)
+        raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
+        if experiment.data and raw:
+            raise UsageError("--data is prepared already; leave out the options for raw text")
+        self.executor: Executor = (
+            SlurmExecutor(experiment)
+            if experiment.executor == "slurm"
+            else LocalExecutor(experiment, experiment.jobs or 1, experiment.gpus)
+        )
+        self.planner = RunPlanner(experiment, self.executor.gpus)
+        self._real: dict[int, Data] = {}
+        self._synthetic: Data | None = None
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        out = self.experiment.out
+        (out / "stages").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(out / "stages" / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            logger.info(f"another command is working in {out}; waiting for it to end")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def filled_in(self) -> Experiment:
+        """With the choices that the text has settled."""
+        is_by_pieces = self._text is not None and not self._text.sets_subwords
+        pieces = self.experiment.pieces or (DEFAULT_PIECES if is_by_pieces else None)
+        source, target = self.langs
+        return replace(self.experiment, source_lang=source, target_lang=target, pieces=pieces)
+
+    def data_stages(self, pieces: int = 0) -> list[Stage]:
+        experiment = self.experiment
+        if pieces and (self._text is None or experiment.monolingual):
+            raise UsageError("@pieces needs raw text, and works without --monolingual alone")
+        if self._text is None:
+            return []
+        name = "data-real" if experiment.monolingual else f"data{_suffix(pieces)}"
+        return self._text.stages(experiment.out, name, pieces)
+
+    def data(self, pieces: int = 0) -> Data:
+        """Prepares it if need be. It has the synthetic pairs once `back_translate` has run."""
+        if pieces not in self._real:
+            stages = self.data_stages(pieces)
+            run_stages(stages, self.executor)
+            folder = self.experiment.data or stages[-1].outputs[0].parent
+            data = self._real[pieces] = Data(BinaryFolder(folder, *self.langs), _suffix(pieces))
+            if not all(path.is_file() for path in data.raw("valid")):
+                raise UsageError(f"{folder} has no validation text; prepare it with --validpref")
+        return self._synthetic or self._real[pieces]
+
+    def run(self, method: Method, seed: int, share: float = 1) -> Run:
+        return self.planner.run(method, seed, self.data(method.pieces), share)
+
+    def test_sets(self) -> list[TestSet]:
+        """Checked as `evaluate` would check them, with the metric."""
+        data = self.data()
+        sets = test_sets(self.planner, data)
+        for each in sets:
+            clean = EvaluationSet(each.name, each.files.source, each.files.references)
+            Evaluation(data.path, [], [clean], options_for(self.planner, data))
+        return sets
+
+    def back_translation(self) -> list[Stage]:
+        """The stage that adds the synthetic pairs, if there are to be any."""
+        if self.experiment.monolingual is None:
+            return []
+        self.data()
+        return [with_synthetic_pairs(self.planner, self._real[0])]
+
+    def back_translate(self) -> None:
+        for stage in self.back_translation():
+            run_stages([stage], self.executor)
+            self._synthetic = Data(BinaryFolder(stage.outputs[0].parent, *self.langs))
+
+    def check(self, goals: Iterable[Stage], against_folders: bool = True) -> None:
+        """Refuses a plan that clashes with what the folder holds, or that fairseq would refuse."""
+        stages = in_order(goals)
+        for stage in stages if against_folders else ():
+            if all(path.is_file() for path in stage.inputs.values()):
+                stage.check()
+        self._rehearse([each for each in stages if isinstance(each, Training)], stages)
+
+    def _rehearse(self, trainings: Sequence[Training], stages: Sequence[Stage]) -> None:
+        # The other seeds differ in nothing that could fail.
+        distinct = {
+            repr({**each.settings, "--seed": None}): each
+            for each in reversed(trainings)
+            if not each.is_finished()
+        }
+        links = {each.outputs[0].parent: each for each in stages if isinstance(each, BothWays)}
+        arguments = {}
+        for training in reversed(distinct.values()):
+            folder, *flags = training.commands[0].words[1:]
+            if Path(folder) in links:  # They may not be there yet.
+                folder = str(next(iter(links[Path(folder)].links.values())).parent)
+            arguments[training.name] = [folder, *flags]
+        if arguments:
+            own = [str(path) for each in stages if isinstance(each, Model) for path in each.outputs]
+            with tempfile.TemporaryDirectory() as scratch:
+                checks = Checks(
+                    out=Path(scratch), name="checks", outputs=[], arguments=arguments, own_files=own
+                )
+                run_stages([checks], self.executor)
+
+
+def _suffix(pieces: int) -> str:
+    return f"-pieces{pieces}" if pieces else ""
