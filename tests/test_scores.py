@@ -208,7 +208,7 @@ def test_mistakes_are_named(two_systems, write):
     assert "needs one file for each of reference, worse" in message("--reference", "worse")
     assert "choose from bleu, chrf, chrf++" in message("--metrics=rouge")
     assert "give --source" in message("--metrics=comet")
-    assert "has no effect" in message("--comet-model=x")
+    assert "no effect" in message("--comet-model=x") and "no effect" in message("--beam=2")
     assert "--system or --hypotheses" in refusal("evaluate", "--reference", "reference")
     with open("mac", "w", newline="") as file:
         file.write("one line\ranother line\r")

@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -78,14 +79,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-s", "--source-lang", metavar="LANG", help="default: DATA's, or the first bundle's")
     add("-t", "--target-lang", metavar="LANG")
-    add("--beam", type=int, default=Options.beam, help="default: %(default)s")
-    add("--lenpen", type=float, default=Options.lenpen, help="default: %(default)s")
+    add("--beam", type=int, help=f"default: {Options.beam}")
+    add("--lenpen", type=float, help=f"default: {Options.lenpen:g}")
     add("--cpu", action="store_true", help="leave the GPU alone")
     add("--format", choices=FORMATS, default="table", help="of standard output (default: table)")
     add("--output", type=Path, metavar="DIR", help="gets the translations, results.json and tables")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.user_dir and not os.path.exists(args.user_dir):
+        raise UsageError(f"--user-dir {args.user_dir} not found; name the folder of your package")
     utils.import_user_module(args)
     evaluation = Evaluation(args.data, _entries(args), _test_sets(args), _options(args))
     if args.output:
@@ -107,10 +110,12 @@ def _options(args: argparse.Namespace) -> Options:
         raise UsageError("--comet-model has no effect unless --metrics names comet; add it there")
     if args.tokenize and not {"bleu", "tokenized_bleu"} & set(names):
         raise UsageError("--tokenize has no effect unless --metrics names bleu; add it there")
-    return Options(
-        *(args.beam, args.lenpen, args.tokenize, args.cpu, names, args.lowercase),
-        *(args.comet_model or Options.comet_model, args.source_lang, args.target_lang),
-    )
+    translates = any(flag == "--system" for flag, _ in args.systems)
+    if not translates and (args.beam, args.lenpen) != (None, None):
+        raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
+    given = {entry.name: getattr(args, entry.name) for entry in fields(Options)}
+    given["metrics"] = names
+    return Options(**{name: value for name, value in given.items() if value is not None})
 
 
 def _entries(args: argparse.Namespace) -> list[Entry]:
