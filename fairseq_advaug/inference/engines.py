@@ -20,6 +20,7 @@ Pieces = list[str]
 # A translation has at most twice its source's tokens, plus 50.
 _LENGTH_FACTOR, _LENGTH_MARGIN = 2, 50
 _SOURCE_TOKENS_A_BATCH = {"cpu": 2048, "cuda": 16_384}
+_USUAL_BEAM = 5  # A wider one gets smaller batches, in the same memory.
 
 
 def best_device(cpu: bool = False) -> torch.device:
@@ -41,6 +42,18 @@ def import_ctranslate2() -> Any:
     return ctranslate2
 
 
+def _batches(sources: Sequence[Pieces], most_tokens: int) -> Iterator[list[int]]:
+    """Positions of sources of similar lengths. The longest is first, as an LSTM needs."""
+    batch: list[int] = []
+    for position in sorted(range(len(sources)), key=lambda each: len(sources[each])):
+        if batch and (len(batch) + 1) * len(sources[position]) > most_tokens:
+            yield batch[::-1]
+            batch = []
+        batch.append(position)
+    if batch:
+        yield batch[::-1]
+
+
 class Found(NamedTuple):
     position: int  # Of its source.
     pieces: Pieces
@@ -60,24 +73,14 @@ class Engine(ABC):
     def search(self, sources: Sequence[Pieces], beam: int, lenpen: float) -> Iterator[Found]:
         """The best translation of each source, in the order in which they are finished."""
         tagged = [self.tags.source(pieces) for pieces in sources]
-        for batch in self._batches(tagged):
+        most_tokens = self._batch_tokens * _USUAL_BEAM // max(beam, _USUAL_BEAM)
+        for batch in _batches(tagged, most_tokens):
             limit = _LENGTH_FACTOR * len(tagged[batch[0]]) + _LENGTH_MARGIN
             limit = min(limit, self.max_positions[1] - 1)
             outputs = self._search_batch([tagged[each] for each in batch], beam, lenpen, limit)
             for position, output in zip(batch, outputs, strict=True):
                 pieces = self.tags.strip(output)
                 yield Found(position, pieces, len(self.tags.target(pieces)) >= limit)
-
-    def _batches(self, sources: Sequence[Pieces]) -> Iterator[list[int]]:
-        """Positions of sources of similar lengths. The longest is first, as an LSTM needs."""
-        batch: list[int] = []
-        for position in sorted(range(len(sources)), key=lambda each: len(sources[each])):
-            if batch and (len(batch) + 1) * len(sources[position]) > self._batch_tokens:
-                yield batch[::-1]
-                batch = []
-            batch.append(position)
-        if batch:
-            yield batch[::-1]
 
     @abstractmethod
     def _search_batch(
