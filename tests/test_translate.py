@@ -11,7 +11,18 @@ import sys
 
 import pytest
 import torch
-from harness import SMALL_SHAPE, STOCK, cli, generate, load, refusal, succeeds, train
+from harness import (
+    PLUGIN,
+    SMALL_SHAPE,
+    STOCK,
+    cli,
+    fairseq,
+    generate,
+    load,
+    refusal,
+    succeeds,
+    train,
+)
 
 import fairseq_advaug
 from fairseq_advaug.inference.long_lines import join_parts, split_line
@@ -158,6 +169,62 @@ def test_a_bundle_is_exported_again_without_its_data(data, trained, sentences, t
     manifests = [json.loads((each / "bundle.json").read_text()) for each in (first, second)]
     assert manifests[0] | {"engine": "ctranslate2"} == manifests[1]
     assert "advaug" not in repr(load(first / "model.pt")["cfg"]["criterion"])
+
+
+def test_a_bundle_needs_no_file_of_pretrained_embeddings(trained, sentences, tmp_path):
+    state = load(trained)
+    state["cfg"]["model"].encoder_embed_path = str(tmp_path / "deleted.vec")
+    torch.save(state, tmp_path / "model.pt")
+    folder = exported(tmp_path / "model.pt", "bundle", tmp_path / "bundle")
+    assert all(fairseq_advaug.load(folder).translate(sentences[:2], beam=1))
+
+
+SHAPES = {
+    "transformer": "--decoder-embed-dim=512 --decoder-layers=1 --decoder-attention-heads=8 "
+    "--encoder-normalize-before --encoder-learned-pos --max-source-positions=99 "
+    "--activation-fn=gelu --share-decoder-input-output-embed",
+    "advaug_transformer_tiny": "--share-all-embeddings",
+}
+
+
+@pytest.mark.parametrize("arch", SHAPES)
+def test_a_bundle_is_fine_tuned_by_its_own_instructions(data, text, tmp_path, arch):
+    quick = [*STOCK, "--lr=1e-9", "--disable-validation"]
+    train(data, tmp_path, *quick, "--arch", arch, *SHAPES[arch].split(), updates=1)
+    first = exported(tmp_path / "checkpoint_last.pt", "bundle", tmp_path / "first")
+    lines = (first / "README.txt").read_text().splitlines()[-2:]
+    names = {"FOLDER": first, "FILE": text / "valid", "DATA": tmp_path / "new", "PLUGIN": PLUGIN}
+    prepare, fine_tune = (
+        [re.sub("|".join(names), lambda name: str(names[name[0]]), word) for word in line.split()]
+        for line in lines
+    )
+    succeeds(*prepare[1:])
+    own = ["--optimizer=adam", "--max-tokens=256", "--max-update=1", "--num-workers=0", "--cpu"]
+    fairseq("train", *fine_tune[1:], *quick, *own, "--save-dir", tmp_path / "tuned")
+    second = exported(tmp_path / "tuned" / "checkpoint_last.pt", "bundle", tmp_path / "second")
+
+    tokens = torch.arange(4, 12)[None]
+    before, after = (
+        fairseq_advaug.load(each).engine.model(tokens, None, tokens)[0] for each in (first, second)
+    )
+    torch.testing.assert_close(after, before, atol=1e-4, rtol=1e-4)
+
+
+def test_a_model_of_another_task_is_converted_or_the_cause_is_named(data, lms, tmp_path):
+    pytest.importorskip("ctranslate2")
+    flags = ["--format=ctranslate2", "--output"]
+    result = cli("export", lms / "src" / "checkpoint_best.pt", *flags, tmp_path / "lm")
+    assert result.returncode == 0 and "takes and returns pieces" in result.stderr
+
+    task = ["--task=multilingual_translation", "--arch=multilingual_transformer"]
+    task += ["--lang-pairs=src-tgt,tgt-src", "--disable-validation"]
+    train(data, tmp_path, *STOCK, *task, updates=1)
+    command = ["export", tmp_path / "checkpoint_last.pt", *flags]
+    assert "src-tgt alone" in cli(*command, tmp_path / "first").stderr
+    succeeds(*command, tmp_path / "second", "-s=tgt", "-t=src")
+    models = [(tmp_path / name / "model.bin").read_bytes() for name in ("first", "second")]
+    assert models[0] != models[1]
+    assert "--task multilingual_translation" in refusal(*command, tmp_path / "x", "--format=bundle")
 
 
 def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_path):

@@ -12,6 +12,7 @@ from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from omegaconf import OmegaConf
 
 from fairseq_advaug.checkpoints import fingerprints
+from fairseq_advaug.checkpoints.architecture import architecture_flags
 from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.checkpoints.stock import stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
@@ -105,6 +106,13 @@ class TrainedModel:
         if not moved.is_file() and not Path(path).is_file():
             raise UsageError(f"--lang-dict {path} of {self.name} is gone; copy it to {moved}")
         return moved if moved.is_file() else Path(path)
+
+    def training_flags(self) -> list[str]:
+        """What builds this model in fairseq-train. Empty if that needs another task's flags too."""
+        if self.cfg.task._name != "translation":
+            return []
+        source, target = self.corpus.langs
+        return ["-s", source, "-t", target, *architecture_flags(plain(self.cfg.model))]
 
     def build(self) -> FairseqModule:
         """The model with its weights, in evaluation mode."""

@@ -30,12 +30,19 @@ def _without_plugin(section: dict[str, Any]) -> dict[str, Any]:
     return stock
 
 
+def _without_embedding_files(model: dict[str, Any]) -> dict[str, Any]:
+    """fairseq would read --encoder-embed-path again at every load, only to overwrite it."""
+    inner = {k: _without_embedding_files(v) for k, v in model.items() if isinstance(v, dict)}
+    return model | inner | {key: None for key in model if key.endswith("embed_path")}
+
+
 def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
     """What translating and fine-tuning need, in types that torch loads without an allow-list."""
     config = {
         name: _without_plugin(section) if isinstance(section, dict) else section
         for name, section in plain(state["cfg"]).items()
     }
+    config["model"] = _without_embedding_files(config["model"])
     history = {
         "criterion_name": "LabelSmoothedCrossEntropyCriterion",
         "optimizer_name": state["optimizer_history"][-1]["optimizer_name"],

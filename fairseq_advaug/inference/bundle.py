@@ -5,7 +5,9 @@ The files for text have the names that they have in a prepared folder, so `Codec
 
 import hashlib
 import json
+import shlex
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,18 @@ MANIFEST_NAME = "bundle.json"
 FORMAT_VERSION = 1
 MODEL_NAMES = {"fairseq": "model.pt", "ctranslate2": "model.bin"}  # By engine.
 _HOW_TO_EXPORT = "`fairseq-advaug export CHECKPOINT --format bundle --output FOLDER`"
+_HOW_TO_TRANSLATE = """\
+This folder, FOLDER below, is a model of fairseq-advaug that translates {} to {}.
+
+    fairseq-advaug translate FOLDER --input FILE --output FILE
+"""
+_HOW_TO_FINE_TUNE = """
+To train it further, prepare your text like its own, and add your optimiser's flags to these.
+`fairseq-advaug doctor` prints the path for PLUGIN.
+
+    fairseq-advaug prepare --like FOLDER --trainpref FILE --validpref FILE --destdir DATA
+    fairseq-train DATA --user-dir PLUGIN --finetune-from-model FOLDER/model.pt {}
+"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,13 @@ def complete_bundle(folder: Path, data: Path, manifest: Manifest) -> None:
     manifest = replace(manifest, sha256={path.name: _digest(path) for path in copies})
     text = json.dumps({"format_version": FORMAT_VERSION, **asdict(manifest)}, indent=2)
     (folder / MANIFEST_NAME).write_text(text + "\n", encoding="utf-8")
+
+
+def write_instructions(folder: Path, manifest: Manifest, flags: Sequence[str] = ()) -> None:
+    """For the one who is handed the folder, and never saw the `flags` that built its model."""
+    text = _HOW_TO_TRANSLATE.format(*manifest.langs)
+    text += _HOW_TO_FINE_TUNE.format(shlex.join(flags)) if flags else ""
+    (folder / "README.txt").write_text(text, encoding="utf-8")
 
 
 def open_bundle(folder: Path) -> Manifest:

@@ -69,6 +69,7 @@ def export_bundle(
         if languages := trained.language_list:
             shutil.copyfile(languages, folder / languages.name)
         bundle.complete_bundle(folder, model.data, manifest)
+        bundle.write_instructions(folder, manifest, trained.training_flags())
     logger.info(f"the bundle translates {manifest.source_lang} to {manifest.target_lang}")
 
 
@@ -83,11 +84,8 @@ def export_ctranslate2(
     import_ctranslate2()
     require_unused(output, "--output")
     model = _Export.of(checkpoints, ema, data)
-    if not is_translation_model(model.state):  # Such as an LM, which CTranslate2 may know.
-        model.require_dictionaries()
-        settings = {"source_lang": langs[0], "target_lang": langs[1]} if all(langs) else {}
-        with new_folder(output, "--output") as (folder, scratch):
-            model.convert(folder, scratch, {**model.state["cfg"]["task"], **settings}, model.data)
+    if not is_translation_model(model.state):
+        _export_other_task(model, output, langs)
         return
 
     trained, manifest = model.checked(langs, "ctranslate2")
@@ -104,6 +102,7 @@ def export_ctranslate2(
         model.convert(folder, scratch, task, scratch, has_tags=manifest.tags != Tags())
         if has_tokeniser:
             bundle.complete_bundle(folder, model.data, manifest)
+            bundle.write_instructions(folder, manifest)
     if has_tokeniser:
         logger.info(f"the export translates {manifest.source_lang} to {manifest.target_lang}")
     else:
@@ -111,6 +110,20 @@ def export_ctranslate2(
             f"warning: {model.data} has no tokeniser for {'-'.join(manifest.langs)}, so the export "
             "takes and returns pieces; for `translate`, first run `fairseq-advaug adopt` on it"
         )
+
+
+def _export_other_task(model: "_Export", output: Path, langs: Langs) -> None:
+    """Such as an LM, or `multilingual_translation`. CTranslate2 knows some that we do not."""
+    model.require_dictionaries()
+    task, pairs = model.state["cfg"]["task"], fingerprints.trained_pairs(model.state)
+    if any(langs) and not all(langs):
+        raise UsageError("name the pair with both -s and -t")
+    named = {"source_lang": langs[0], "target_lang": langs[1]} if all(langs) else {}
+    with new_folder(output, "--output") as (folder, scratch):
+        model.convert(folder, scratch, task | named, model.data)
+    logger.warning(f"warning: the export of --task {task['_name']} takes and returns pieces")
+    if len(pairs) > 1 and not named:
+        logger.warning(f"warning: it holds {'-'.join(pairs[0])} alone; -s and -t name another pair")
 
 
 @dataclass
@@ -124,7 +137,8 @@ class _Export:
     @classmethod
     def of(cls, checkpoints: Sequence[Path], ema: bool, data: Path | None) -> "_Export":
         state, last = stock_checkpoint(*average(checkpoints, ema)), checkpoints[-1]
-        own = last.parent if bundle.is_bundle(last.parent) else fingerprints.training_folder(state)
+        # The model of a bundle, or a published one, has its dictionaries beside it.
+        own = last.parent if _recorded_langs(last.parent) else fingerprints.training_folder(state)
         return cls(state, str(last), data or own)
 
     def require_dictionaries(self) -> None:
