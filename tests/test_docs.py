@@ -5,12 +5,14 @@ import re
 import subprocess
 import sys
 from dataclasses import fields
+from unittest import mock
 
 import pytest
 from harness import ROOT, augment, succeeds, train, training_flags
 
 from fairseq_advaug import config
 from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.terms.base import TERMS, Term
 
 DOCS = ROOT / "docs"
@@ -58,6 +60,20 @@ def test_the_documented_extension_is_the_example_and_trains(data, tmp_path):
     output = subprocess.check_output([sys.executable, "-m", "fairseq_cli.train", *flags], text=True)
     assert re.search(r'"jitter_loss": "0\.\d*[1-9].*"augmented": "0\.[12]', output)
     succeeds("evaluate", data, "--system", "mine", tmp_path / "checkpoint_last.pt", "--beam=1")
+
+
+def test_the_documented_metric_scores(tmp_path):
+    (code,) = re.findall(r"```python\n(.*?)```", (DOCS / "evaluation.md").read_text(), re.DOTALL)
+    (tmp_path / "my_metrics").mkdir()
+    (tmp_path / "my_metrics" / "__init__.py").write_text(code)
+    (tmp_path / "right").write_text("a\nb\nc\nd\n")
+    (tmp_path / "mine").write_text("a\nb\nc\nx\n")
+    files = ["--reference", tmp_path / "right", "--hypotheses", "mine", tmp_path / "mine"]
+    with mock.patch.dict(METRICS._classes):
+        table = succeeds(
+            "evaluate", *files, "--user-dir", tmp_path / "my_metrics", "--metrics=exact"
+        )
+    assert "exact %" in table and "75.00" in table
 
 
 def shown(default):
