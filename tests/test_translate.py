@@ -1,5 +1,6 @@
 """Bundles, `translate` and `fairseq_advaug.load`."""
 
+import argparse
 import gzip
 import io
 import itertools
@@ -25,6 +26,7 @@ from harness import (
 )
 
 import fairseq_advaug
+from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.inference.long_lines import join_parts, split_line
 from fairseq_advaug.inference.translator import Job
 
@@ -236,6 +238,34 @@ def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_p
     result = cli(*command, "ctranslate2")
     assert result.returncode == 0 and "takes and returns pieces" in result.stderr
     assert "without its tokeniser" in refusal("translate", tmp_path / "out")
+
+
+def test_a_published_model_becomes_a_bundle(data, trained, sentences, tmp_path):
+    """Such a download holds a checkpoint of fairseq 0.9, its dictionaries and its BPE codes."""
+    state = load(exported(trained, "fairseq", tmp_path / "model.pt"))
+    settings = state.pop("cfg")["model"] | {"data": "gone", "bpe": "fastbpe", "bpe_codes": "gone"}
+    state["args"] = argparse.Namespace(**settings)
+    del state["extra_state"][fingerprints.KEY]
+    torch.save(state, tmp_path / "model.pt")
+    for lang in ("src", "tgt"):
+        shutil.copy(data / f"dict.{lang}.txt", tmp_path)
+    (tmp_path / "codes").write_bytes((data / "bpe.src.codes").read_bytes())
+    text = ["--bpe-codes", tmp_path / "codes", "--tokenizer=none"]
+    succeeds("adopt", tmp_path, "-s=src", "-t=tgt", *text)
+    theirs = exported(tmp_path / "model.pt", "bundle", tmp_path / "theirs")
+    ours = exported(trained, "bundle", tmp_path / "ours")
+    found = [fairseq_advaug.load(each).translate(sentences[:4], beam=1) for each in (theirs, ours)]
+    assert found[0] == found[1] and len(set(found[0])) == 4
+
+
+def test_a_model_that_is_no_transformer_translates_but_has_no_preview(data, tmp_path):
+    shape = ["--arch=fconv", "--encoder-layers=[(8,3)]", "--decoder-layers=[(8,3)]"]
+    shape += ["--encoder-embed-dim=8", "--decoder-embed-dim=8"]
+    run = ["--max-tokens=256", "--max-update=1", "--num-workers=0", "--disable-validation", "--cpu"]
+    fairseq("train", data, *shape, *run, "--optimizer=sgd", "--save-dir", tmp_path)
+    folder = exported(tmp_path / "checkpoint_last.pt", "bundle", tmp_path / "bundle")
+    assert all(fairseq_advaug.load(folder).translate(["the dog ."], beam=2))
+    assert "no Transformer" in refusal("preview", data, tmp_path / "checkpoint_last.pt")
 
 
 MULTI = ["--task=translation_multi_simple_epoch", "--lang-pairs=src-tgt,tgt-src"]

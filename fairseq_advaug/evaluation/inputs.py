@@ -54,7 +54,7 @@ def in_direction(settings: Settings, source: str | None, target: str | None) -> 
             return replace(settings, source_lang=langs[0], target_lang=langs[1])
     raise UsageError(
         f"the data is in {' and '.join(settings.langs)}; give those as -s and -t, "
-        "or name the folder of your pair"
+        "or name a folder that `prepare` or `adopt` has set up for your pair"
     )
 
 

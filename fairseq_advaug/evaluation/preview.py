@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from fairseq.data import Dictionary, LanguagePairDataset
+from fairseq.models.transformer import TransformerModelBase
 from torch import Tensor
 
 from fairseq_advaug.augment.base import Sentences
@@ -41,6 +42,8 @@ class Preview:
     def __init__(self, checkpoint: Path, corpus: BinaryFolder, lms: Mapping[str, Path]) -> None:
         state = read_checkpoint(checkpoint)
         self.system, self.notes = System(checkpoint, corpus, torch.device("cpu")), list[str]()
+        if not isinstance(self.system.hub.models[0], TransformerModelBase):
+            raise UsageError(f"{checkpoint} is no Transformer, which the attack needs; name one")
         self.task = self._task(state["cfg"]["task"], corpus, lms)
         self.criterion = self._criterion(state).eval()
 

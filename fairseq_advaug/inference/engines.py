@@ -92,6 +92,7 @@ class Engine(ABC):
 class FairseqEngine(Engine):
     def __init__(self, trained: TrainedModel, device: torch.device) -> None:
         trained.cfg.bpe = trained.cfg.tokenizer = trained.cfg.dataset.batch_size = None
+        trained.cfg.generation.no_beamable_mm = True  # It would tie fconv to one width of beam.
         self.hub = GeneratorHubInterface(trained.cfg, trained.task, [trained.build()]).to(device)
         self.model = self.hub.models[0]
         super().__init__(trained.tags, tuple(self.hub.max_positions), device.type)
