@@ -100,12 +100,16 @@ def test_it_reads_no_further_than_it_has_to(bundle, sentences):
 
 def test_no_sentence_of_a_long_line_is_lost(bundle, sentences, tmp_path):
     (tmp_path / "text").write_text(f"{sentences[0]}\n{' '.join(sentences[:12])}\n")
-    each = fairseq_advaug.load(bundle).translate(sentences[:12], beam=1)
+    translate = fairseq_advaug.load(bundle).translate
+    each = translate(sentences[:12], beam=1)
     command = ["translate", bundle, "--input", tmp_path / "text", "--beam=1"]
     result = cli(*command)
     assert result.stdout.splitlines() == [each[0], " ".join(each)]
     assert re.findall(r"warning: .*line (\d): .* (\S+ \S+)\n", result.stderr) == [("2", "in parts")]
-    assert "in parts" not in cli(*command, "--whole-lines").stderr
+    whole = cli(*command, "--whole-lines")
+    assert "in parts" not in whole.stderr and whole.stdout != result.stdout
+    lines = (tmp_path / "text").read_text().splitlines()
+    assert translate(lines, beam=1, whole_lines=True) == whole.stdout.splitlines()
 
 
 def test_what_may_be_incomplete_is_reported(bundle, sentences, caplog):

@@ -105,12 +105,17 @@ class TextTranslator:
         return cls(FairseqEngine(trained, device), data, trained.cfg.common.seed)
 
     def translate(
-        self, lines: Iterable[str], beam: int = 5, lenpen: float = 1.0, progress: bool = False
+        self,
+        lines: Iterable[str],
+        beam: int = 5,
+        lenpen: float = 1.0,
+        progress: bool = False,
+        whole_lines: bool = False,
     ) -> list[str]:
         """A translation for each line. A blank line stays blank."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
-        job = Job(beam=beam, lenpen=lenpen, shows_progress=progress)
+        job = Job(beam=beam, lenpen=lenpen, whole_lines=whole_lines, shows_progress=progress)
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
 
