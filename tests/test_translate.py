@@ -1,5 +1,6 @@
 """Bundles, `translate` and `fairseq_advaug.load`."""
 
+import argparse
 import gzip
 import io
 import itertools
@@ -11,9 +12,21 @@ import sys
 
 import pytest
 import torch
-from harness import SMALL_SHAPE, STOCK, cli, generate, load, refusal, succeeds, train
+from harness import (
+    PLUGIN,
+    SMALL_SHAPE,
+    STOCK,
+    cli,
+    fairseq,
+    generate,
+    load,
+    refusal,
+    succeeds,
+    train,
+)
 
 import fairseq_advaug
+from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.inference.long_lines import join_parts, split_line
 from fairseq_advaug.inference.translator import Job
 
@@ -87,12 +100,16 @@ def test_it_reads_no_further_than_it_has_to(bundle, sentences):
 
 def test_no_sentence_of_a_long_line_is_lost(bundle, sentences, tmp_path):
     (tmp_path / "text").write_text(f"{sentences[0]}\n{' '.join(sentences[:12])}\n")
-    each = fairseq_advaug.load(bundle).translate(sentences[:12], beam=1)
+    translate = fairseq_advaug.load(bundle).translate
+    each = translate(sentences[:12], beam=1)
     command = ["translate", bundle, "--input", tmp_path / "text", "--beam=1"]
     result = cli(*command)
     assert result.stdout.splitlines() == [each[0], " ".join(each)]
     assert re.findall(r"warning: .*line (\d): .* (\S+ \S+)\n", result.stderr) == [("2", "in parts")]
-    assert "in parts" not in cli(*command, "--whole-lines").stderr
+    whole = cli(*command, "--whole-lines")
+    assert "in parts" not in whole.stderr and whole.stdout != result.stdout
+    lines = (tmp_path / "text").read_text().splitlines()
+    assert translate(lines, beam=1, whole_lines=True) == whole.stdout.splitlines()
 
 
 def test_what_may_be_incomplete_is_reported(bundle, sentences, caplog):
@@ -160,6 +177,62 @@ def test_a_bundle_is_exported_again_without_its_data(data, trained, sentences, t
     assert "advaug" not in repr(load(first / "model.pt")["cfg"]["criterion"])
 
 
+def test_a_bundle_needs_no_file_of_pretrained_embeddings(trained, sentences, tmp_path):
+    state = load(trained)
+    state["cfg"]["model"].encoder_embed_path = str(tmp_path / "deleted.vec")
+    torch.save(state, tmp_path / "model.pt")
+    folder = exported(tmp_path / "model.pt", "bundle", tmp_path / "bundle")
+    assert all(fairseq_advaug.load(folder).translate(sentences[:2], beam=1))
+
+
+SHAPES = {
+    "transformer": "--decoder-embed-dim=512 --decoder-layers=1 --decoder-attention-heads=8 "
+    "--encoder-normalize-before --encoder-learned-pos --max-source-positions=99 "
+    "--activation-fn=gelu --share-decoder-input-output-embed",
+    "advaug_transformer_tiny": "--share-all-embeddings",
+}
+
+
+@pytest.mark.parametrize("arch", SHAPES)
+def test_a_bundle_is_fine_tuned_by_its_own_instructions(data, text, tmp_path, arch):
+    quick = [*STOCK, "--lr=1e-9", "--disable-validation"]
+    train(data, tmp_path, *quick, "--arch", arch, *SHAPES[arch].split(), updates=1)
+    first = exported(tmp_path / "checkpoint_last.pt", "bundle", tmp_path / "first")
+    lines = (first / "README.txt").read_text().splitlines()[-2:]
+    names = {"FOLDER": first, "FILE": text / "valid", "DATA": tmp_path / "new", "PLUGIN": PLUGIN}
+    prepare, fine_tune = (
+        [re.sub("|".join(names), lambda name: str(names[name[0]]), word) for word in line.split()]
+        for line in lines
+    )
+    succeeds(*prepare[1:])
+    own = ["--optimizer=adam", "--max-tokens=256", "--max-update=1", "--num-workers=0", "--cpu"]
+    fairseq("train", *fine_tune[1:], *quick, *own, "--save-dir", tmp_path / "tuned")
+    second = exported(tmp_path / "tuned" / "checkpoint_last.pt", "bundle", tmp_path / "second")
+
+    tokens = torch.arange(4, 12)[None]
+    before, after = (
+        fairseq_advaug.load(each).engine.model(tokens, None, tokens)[0] for each in (first, second)
+    )
+    torch.testing.assert_close(after, before, atol=1e-4, rtol=1e-4)
+
+
+def test_a_model_of_another_task_is_converted_or_the_cause_is_named(data, lms, tmp_path):
+    pytest.importorskip("ctranslate2")
+    flags = ["--format=ctranslate2", "--output"]
+    result = cli("export", lms / "src" / "checkpoint_best.pt", *flags, tmp_path / "lm")
+    assert result.returncode == 0 and "takes and returns pieces" in result.stderr
+
+    task = ["--task=multilingual_translation", "--arch=multilingual_transformer"]
+    task += ["--lang-pairs=src-tgt,tgt-src", "--disable-validation"]
+    train(data, tmp_path, *STOCK, *task, updates=1)
+    command = ["export", tmp_path / "checkpoint_last.pt", *flags]
+    assert "src-tgt alone" in cli(*command, tmp_path / "first").stderr
+    succeeds(*command, tmp_path / "second", "-s=tgt", "-t=src")
+    models = [(tmp_path / name / "model.bin").read_bytes() for name in ("first", "second")]
+    assert models[0] != models[1]
+    assert "--task multilingual_translation" in refusal(*command, tmp_path / "x", "--format=bundle")
+
+
 def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_path):
     pytest.importorskip("ctranslate2")
     stock = shutil.copytree(data, tmp_path / "stock")
@@ -169,6 +242,34 @@ def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_p
     result = cli(*command, "ctranslate2")
     assert result.returncode == 0 and "takes and returns pieces" in result.stderr
     assert "without its tokeniser" in refusal("translate", tmp_path / "out")
+
+
+def test_a_published_model_becomes_a_bundle(data, trained, sentences, tmp_path):
+    """Such a download holds a checkpoint of fairseq 0.9, its dictionaries and its BPE codes."""
+    state = load(exported(trained, "fairseq", tmp_path / "model.pt"))
+    settings = state.pop("cfg")["model"] | {"data": "gone", "bpe": "fastbpe", "bpe_codes": "gone"}
+    state["args"] = argparse.Namespace(**settings)
+    del state["extra_state"][fingerprints.KEY]
+    torch.save(state, tmp_path / "model.pt")
+    for lang in ("src", "tgt"):
+        shutil.copy(data / f"dict.{lang}.txt", tmp_path)
+    (tmp_path / "codes").write_bytes((data / "bpe.src.codes").read_bytes())
+    text = ["--bpe-codes", tmp_path / "codes", "--tokenizer=none"]
+    succeeds("adopt", tmp_path, "-s=src", "-t=tgt", *text)
+    theirs = exported(tmp_path / "model.pt", "bundle", tmp_path / "theirs")
+    ours = exported(trained, "bundle", tmp_path / "ours")
+    found = [fairseq_advaug.load(each).translate(sentences[:4], beam=1) for each in (theirs, ours)]
+    assert found[0] == found[1] and len(set(found[0])) == 4
+
+
+def test_a_model_that_is_no_transformer_translates_but_has_no_preview(data, tmp_path):
+    shape = ["--arch=fconv", "--encoder-layers=[(8,3)]", "--decoder-layers=[(8,3)]"]
+    shape += ["--encoder-embed-dim=8", "--decoder-embed-dim=8"]
+    run = ["--max-tokens=256", "--max-update=1", "--num-workers=0", "--disable-validation", "--cpu"]
+    fairseq("train", data, *shape, *run, "--optimizer=sgd", "--save-dir", tmp_path)
+    folder = exported(tmp_path / "checkpoint_last.pt", "bundle", tmp_path / "bundle")
+    assert all(fairseq_advaug.load(folder).translate(["the dog ."], beam=2))
+    assert "no Transformer" in refusal("preview", data, tmp_path / "checkpoint_last.pt")
 
 
 MULTI = ["--task=translation_multi_simple_epoch", "--lang-pairs=src-tgt,tgt-src"]

@@ -113,12 +113,13 @@ class TextTranslator:
         beam: int = 5,
         lenpen: float | None = None,
         progress: bool = False,
+        whole_lines: bool = False,
     ) -> list[str]:
         """One line out for each line in, blank for blank. `lenpen` defaults to the bundle's."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
         lenpen = self.lenpen if lenpen is None else lenpen
-        job = Job(beam=beam, lenpen=lenpen, shows_progress=progress)
+        job = Job(beam=beam, lenpen=lenpen, whole_lines=whole_lines, shows_progress=progress)
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
 
