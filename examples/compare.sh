@@ -11,21 +11,14 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
 source_file='' target_file='' source='' target='' pieces=4000 out=runs/compare
-method=baseline,advaug usual_epochs=40 lm_epochs=20 noise=word:0.05,word:0.1,word:0.15,typos:0.15
-parse_options "source-file target-file source target pieces $SHARED_OPTIONS" "$@"
+parse_options "source-file target-file source target pieces out" "$@"
 [[ -f $source_file && -f $target_file ]] ||
     fail "--source-file and --target-file must each name a file; see --help"
 source=${source:-${source_file##*.}} target=${target:-${target_file##*.}}
 [[ "$source $target" =~ ^[[:alnum:]][[:alnum:]_-]*\ [[:alnum:]][[:alnum:]_-]*$ && $source != "$target" ]] ||
     fail "name the two languages with --source and --target, such as he and en"
-require_count --pieces "$pieces"
 
-prepare_flags=(--joined-dictionary --bpe-merges "$pieces")
-
-write_text() {
-    run python "$LIB/hold_out.py" "$source_file" "$target_file" "$text" "$source" "$target"
-    [[ $(<"$text/spacing") == spaced ]] || prepare_flags=(--sentencepiece "$pieces")
-}
-
-train_all "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"
-report
+# Only a folder of the first release needs this; the engine knows the text of its own.
+same_text "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"
+engine compare -s "$source" -t "$target" --source-file="$source_file" --target-file="$target_file" \
+    --pieces "$pieces"

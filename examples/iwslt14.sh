@@ -12,13 +12,9 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
 corpus='' source=de target=en valid_set=tst2013 test_set=tst2014 out=''
-method=sca size=iwslt usual_updates=50000
-parse_options "corpus source valid-set test-set $SHARED_OPTIONS" "$@"
+parse_options "corpus source valid-set test-set out" "$@"
 [[ $source =~ ^(de|es|he)$ ]] || fail "--source is de, es or he, not '$source'"
 pair=$source-en out=${out:-runs/iwslt14-$source-en}
-prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --joined-dictionary --bpe-merges 10000)
-prepare_flags+=(--max-length 175)
-paper_flags+=(--weight-decay 0.0001)
 
 # The usual German split: of the pairs that pass Moses' length filter, every 23rd validates.
 split_german() {
@@ -50,5 +46,5 @@ write_text() {
     fi
 }
 
-train_all --source "$source" --valid-set "$valid_set" --test-set "$test_set"
-report
+write_text_once iwslt14 --source "$source" --valid-set "$valid_set" --test-set "$test_set"
+engine iwslt14 "${splits[@]}" --testpref "$text/test"

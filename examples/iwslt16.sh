@@ -6,10 +6,8 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-corpus='' source=en target=fr size=base usual_updates=40000 out=runs/iwslt16
-parse_options "corpus $SHARED_OPTIONS" "$@"
-prepare_flags=("${PAPERS_TEXT[@]}" --joined-dictionary --bpe-merges 20000)
-paper_flags+=(--advaug-src-ratio 0.15 --advaug-tgt-ratio 0.30) # The half-life comes to 100k.
+corpus='' source=en target=fr out=runs/iwslt16
+parse_options "corpus out" "$@"
 test_sets=(tst2013 tst2014)
 
 write_text() {
@@ -21,5 +19,6 @@ write_text() {
     for name in "${test_sets[@]}"; do wit3_into "$name" "IWSLT16.TED.$name.en-fr.LANG.xml"; done
 }
 
-train_all iwslt16
-report
+write_text_once iwslt16 iwslt16
+for name in "${test_sets[@]}"; do splits+=(--test "$name" "$text/$name".{en,fr}); done
+engine iwslt16 "${splits[@]}"

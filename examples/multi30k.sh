@@ -7,19 +7,18 @@
 #                    (default: download them)
 #   --source LANG    de (default) or en
 #   --pairs N        the first N training pairs (default: all 29000)
-# By default it trains sca+advaug for 15 epochs. Several runs, or --noise, also give a report.
+# By default it trains sca+advaug for 15 epochs.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-corpus='' source=de pairs=29000 method=sca+advaug usual_epochs=15 lm_epochs=10 out=runs/multi30k
-parse_options "corpus source pairs $SHARED_OPTIONS" "$@"
+corpus='' source=de pairs=29000 out=runs/multi30k
+parse_options "corpus source pairs out" "$@"
 require_count --pairs "$pairs"
 case $source in
 de) target=en ;;
 en) target=de ;;
 *) fail "--source is de or en, not '$source'" ;;
 esac
-prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --joined-dictionary --bpe-merges 4000)
 
 write_text() {
     fetch multi30k {train,val,test_2016_flickr}.{de,en}
@@ -31,6 +30,5 @@ write_text() {
     done
 }
 
-train_all --source "$source" --pairs "$pairs"
-for folder in "${folders[@]}"; do score "$data" "$folder" "$target"; done
-if [[ ${#folders[@]} -gt 1 || -n $noise ]]; then report; fi
+write_text_once multi30k --source "$source" --pairs "$pairs"
+engine multi30k "${splits[@]}" --testpref "$text/test"

@@ -8,10 +8,8 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-corpus='' source=zh target=en size=base usual_updates=100000 out=runs/nist
-parse_options "corpus $SHARED_OPTIONS" "$@"
-prepare_flags=("${PAPERS_TEXT[@]}" --lowercase --bpe-merges 60000)
-paper_flags+=(--advaug-src-ratio 0.25 --advaug-tgt-ratio 0.50) # The half-life comes to 250k.
+corpus='' source=zh target=en out=runs/nist
+parse_options "corpus out" "$@"
 
 write_text() {
     [[ -n $corpus ]] || fail "the data is licensed by the LDC; name your copy with --corpus"
@@ -22,7 +20,8 @@ write_text() {
     cp "$text/nist06.en0" "$text/valid.en"
 }
 
-train_all nist
-test_sets=()
-for file in "$text"/nist0?.zh; do test_sets+=("$(basename "$file" .zh)"); done
-report
+write_text_once nist nist
+for file in "$text"/nist0?.zh; do
+    splits+=(--test "$(basename "$file" .zh)" "$file" "${file%.zh}".en[0-9])
+done
+engine nist "${splits[@]}"

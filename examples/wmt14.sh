@@ -8,19 +8,14 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-corpus='' source=en target=de paper=advaug method='' size='' out=''
-parse_options "corpus paper $SHARED_OPTIONS" "$@"
+corpus='' source=en target=de paper=advaug out=''
+parse_options "corpus paper out" "$@"
 case $paper in
-advaug) size=${size:-base} merges=32000 valid_years=(13) usual_updates=100000 ;;
-sca) size=${size:-big} merges=40000 valid_years=(12 13) usual_updates=300000 ;;
+advaug) valid_years=(13) ;;
+sca) valid_years=(12 13) ;;
 *) fail "--paper is advaug or sca, not '$paper'" ;;
 esac
-method=${method:-$paper} out=${out:-runs/wmt14-$paper}
-prepare_flags=("${PAPERS_TEXT[@]}" --joined-dictionary --bpe-merges "$merges")
-prepare_flags+=(--workers "$(getconf _NPROCESSORS_ONLN)")
-paper_flags+=(--advaug-src-ratio 0.15 --advaug-tgt-ratio 0.15 --save-interval-updates 5000)
-paper_flags+=(--keep-interval-updates 1)
-half_life_percent=1000 # 1M, at the base model's 100k updates.
+out=${out:-runs/wmt14-$paper}
 
 # newstest YEAR LANG
 newstest() {
@@ -46,5 +41,5 @@ write_text() {
     done
 }
 
-train_all --paper "$paper"
-report
+write_text_once "wmt14-$paper" --paper "$paper"
+engine "wmt14-$paper" "${splits[@]}" --testpref "$text/test" --workers "$(getconf _NPROCESSORS_ONLN)"

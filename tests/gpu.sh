@@ -80,8 +80,12 @@ run_train() {
     local size=(--epochs 12 --lm-epochs 4 -- --stop-time-hours 0.075) method runs=() status=0 run
     ((!cpu)) || size=(--pairs 3000 --epochs 4 --lm-epochs 1)
     for method in baseline advaug sca; do
+        # The run's own log goes where it outlasts a job that is stopped.
+        mkdir -p "$scratch/$method/$method-seed1"
+        : >"$out/train-$method.log"
+        ln -s "$(cd "$out" && pwd -P)/train-$method.log" "$scratch/$method/$method-seed1/train.log"
         OMP_NUM_THREADS=$((cpu ? 1 : 4)) in_time "$root/examples/multi30k.sh" --corpus "$kit/corpus" \
-            --method $method --out "$scratch/$method" "${size[@]}" >"$out/train-$method.log" 2>&1 &
+            --method $method --out "$scratch/$method" "${size[@]}" >>"$out/train-$method.log" 2>&1 &
         runs+=($!)
     done
     echo "training; the logs are in $out"

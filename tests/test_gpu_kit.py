@@ -26,7 +26,8 @@ def test_the_kit_or_the_node_has_every_requirement():
         for each in requirements
         if each.marker is None or each.marker.evaluate(on_node)
     }
-    assert "torch" in needed and needed <= listed("wheels.txt") | listed("node.txt")
+    # pooch only downloads, which such a node cannot do.
+    assert "torch" in needed and needed <= listed("wheels.txt") | listed("node.txt") | {"pooch"}
 
 
 @pytest.mark.parametrize(

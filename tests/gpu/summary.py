@@ -14,7 +14,6 @@ COLUMNS = {
 
 def row(log):
     text = log.read_text(encoding="utf-8")
-    # The last match: an LM's training comes before the translation model's.
     found = [re.findall(pattern, text, re.MULTILINE) for pattern in COLUMNS.values()]
     figures = [each[-1] for each in found] if all(found) else ["unfinished"] * len(found)
     paths = sorted(set(re.findall(r"the (?:en|de)coder runs on ([^,\n]+)", text)))

@@ -1,0 +1,6 @@
+# The settings of examples/backtranslate.sh.
+method: baseline
+epochs: 15
+lm-epochs: 50
+metric: bleu
+idle-flags: warn

@@ -1,0 +1,15 @@
+# The settings of examples/iwslt14.sh, as in the SCA paper.
+method: sca
+size: iwslt
+updates: 50000
+lm-epochs: 50
+default-flags: --weight-decay 0.0001
+metric: bleu
+idle-flags: warn
+lowercase: true
+joined-dictionary: true
+bpe-merges: 10000
+max-length: 175
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+tokenizer: moses
+fallback: none

@@ -1,0 +1,13 @@
+# The settings of examples/multi30k.sh.
+method: sca+advaug
+epochs: 15
+lm-epochs: 10
+stock-bleu: true
+metric: bleu
+idle-flags: warn
+lowercase: true
+joined-dictionary: true
+bpe-merges: 4000
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+tokenizer: moses
+fallback: none

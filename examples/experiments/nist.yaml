@@ -1,0 +1,13 @@
+# The settings of examples/nist.sh, as in the AdvAug paper.
+method: advaug
+size: base
+updates: 100000  # The half-life comes to 250,000.
+lm-epochs: 50
+default-flags: --advaug-src-ratio 0.25 --advaug-tgt-ratio 0.50
+metric: bleu
+idle-flags: warn
+lowercase: true
+bpe-merges: 60000
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+tokenizer: moses
+fallback: none

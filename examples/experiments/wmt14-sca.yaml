@@ -1,0 +1,16 @@
+# The settings of examples/wmt14.sh --paper sca.
+method: sca
+size: big
+updates: 300000
+lm-epochs: 50
+half-life-runs: 10  # AdvAug has 1,000,000, at its 100,000 updates.
+default-flags: >-
+  --advaug-src-ratio 0.15 --advaug-tgt-ratio 0.15
+  --save-interval-updates 5000 --keep-interval-updates 1
+metric: bleu
+idle-flags: warn
+joined-dictionary: true
+bpe-merges: 40000
+# The papers split words with Moses, and their dictionaries hold the pieces of training alone.
+tokenizer: moses
+fallback: none
