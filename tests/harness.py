@@ -98,11 +98,15 @@ class Output:
         return [line[2] for line in sorted(lines, key=lambda line: int(line[0][2:]))]
 
 
+def forget_best_scores():
+    """fairseq keeps the best score so far in attributes of two functions."""
+    vars(checkpoint_utils.save_checkpoint).pop("best", None)
+    vars(importlib.import_module("fairseq_cli.train").should_stop_early).pop("best", None)
+
+
 def fairseq(command, *arguments):
     module = importlib.import_module(f"fairseq_cli.{command}")
-    # fairseq keeps the best score so far in attributes of two functions.
-    vars(checkpoint_utils.save_checkpoint).pop("best", None)
-    vars(getattr(module, "should_stop_early", fairseq)).pop("best", None)
+    forget_best_scores()
     records, handler, level = [], logging.Handler(), logging.root.level
     handler.emit = records.append
     with (

@@ -88,6 +88,10 @@ class NewFolder(DataStage):
 
 @dataclass(kw_only=True, eq=False)
 class Preparation(NewFolder):
+    def notes(self) -> list[str]:
+        """A further vocabulary would only repeat what was said of the text."""
+        return [] if "-pieces" in self.name else super().notes()
+
     def check_unrecorded(self) -> None:
         super().check_unrecorded()
         stored = asdict(Record.load(self.folder).settings)

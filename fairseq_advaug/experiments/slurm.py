@@ -65,6 +65,8 @@ class SlurmExecutor:
             ) from None
         if not all(map(shutil.which, ("sbatch", "squeue", "sinfo", "srun"))):
             raise UsageError("--executor slurm needs Slurm's commands; run it on a login node")
+        if "%" in str(experiment.out.absolute()):
+            raise UsageError("Slurm reads a % in a path as a pattern; name another --out")
         self._submitit: Any = submitit
         self._experiment, self._options = experiment, _sbatch_options(experiment.slurm)
         self._local, self._queue = LocalExecutor(experiment, 1, 0), _Queue()
@@ -84,7 +86,6 @@ class SlurmExecutor:
         if len(self._jobs) == experiment.jobs:
             return None
         threads = experiment.threads or 1
-        # submitit would read a % in the folder's name as a job's number.
         folder = experiment.out / "stages" / "slurm"
         executor = self._submitit.SlurmExecutor(folder, max_num_timeout=_MOST_REQUEUES)
         options = {"job-name": stage.name, "time": _MINUTES, "cpus-per-task": threads}

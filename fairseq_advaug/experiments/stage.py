@@ -86,6 +86,9 @@ class Stage:
         record = self.new_record()
         record.save(self.record_path)
         self.run()
+        for path in self.outputs:
+            if not path.is_file():
+                raise UsageError(f"it ended without writing {path}; see what its log says of that")
         record.finished, record.outputs = True, list(map(digest_of, self.outputs))
         record.note([*self.inputs.values(), *self.outputs])
         record.save(self.record_path)

@@ -88,7 +88,7 @@ class _Search:
         if look < len(trial.scores) and look < len(LOOKS) - 1:
             asked.report(trial.scores[look], look)
             if trial.is_open and look == len(trial.scores) - 1 and not self.twin_of(number):
-                trial.is_pruned = asked.should_prune()
+                trial.is_pruned = bool(asked.should_prune())
 
     def tell(self, number: int) -> None:
         trial, states = self.trials[number], self._optuna.trial.TrialState

@@ -1,11 +1,14 @@
 """What a process of its own does with one stage, on this machine or on a cluster's node."""
 
+import contextlib
+import logging
 import os
 import signal
 import sys
 import threading
 import traceback
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from multiprocessing import parent_process
 from pathlib import Path
@@ -38,8 +41,7 @@ class Task:
         for path in (stage.log_path, stage.lock_path):
             path.parent.mkdir(parents=True, exist_ok=True)
         # A job on a cluster can outlive the command that submitted it, and meet its successor.
-        with FileLock(stage.lock_path):
-            _write_output_to(stage.log_path, stage.trains)
+        with FileLock(stage.lock_path), _output_into(stage.log_path, stage.trains):
             os.environ.update(self.environment | stage.environment)
             if self.threads:
                 torch.set_num_threads(self.threads)
@@ -75,12 +77,21 @@ def _follow_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _write_output_to(log: Path, keep: bool) -> None:
+@contextlib.contextmanager
+def _output_into(log: Path, keep: bool) -> Iterator[None]:
+    """By descriptor, so that it holds for child processes too. What submitit says stays out."""
+    logging.getLogger("submitit").propagate = False
+    earlier = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with log.open("ab" if keep else "wb") as stream:
-        for descriptor in (1, 2):
+        for descriptor in earlier:
             os.dup2(stream.fileno(), descriptor)
     sys.stdout, sys.stderr = (
         open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
-        for descriptor in (1, 2)
+        for descriptor in earlier
     )
     log_as_fairseq_does()
+    try:
+        yield
+    finally:
+        for descriptor, copy in earlier.items():
+            os.dup2(copy, descriptor)

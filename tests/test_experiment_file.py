@@ -1,0 +1,115 @@
+"""An experiment as options and as a YAML file."""
+
+import argparse
+from dataclasses import replace
+
+import pytest
+from harness import ROOT
+
+from fairseq_advaug.cli import _parse, compare, tune
+from fairseq_advaug.cli.experiment_file import write_back
+from fairseq_advaug.cli.experiment_options import experiment_of
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.workshop import checked_methods
+
+
+def parser_of(command=compare):
+    command.configure(parser := argparse.ArgumentParser(allow_abbrev=False))
+    return parser
+
+
+def experiment(*words, command=compare):
+    name = command.__name__.rpartition(".")[2]
+    return experiment_of(_parse([name, *map(str, words)]), parser_of(command), {})
+
+
+@pytest.fixture
+def from_file(tmp_path):
+    def read(content, *words):
+        (tmp_path / "my.yaml").write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        return experiment("--config", tmp_path / "my.yaml", *words)
+
+    return read
+
+
+@pytest.mark.parametrize("command", [compare, tune])
+def test_the_file_that_is_written_back_is_the_same_experiment(tmp_path, command):
+    words = ["--out", tmp_path / "ẹ̀kọ́ #1", "-s", "no", "-t", "on", "--trainpref", "a, b.tsv"]
+    words += [
+        "--method",
+        "baseline,sca@prob=0.1",
+        "--no-header",
+        "--delimiter",
+        "tab",
+        "--lowercase",
+    ]
+    words += ["--columns", "1", "yes", "--lenpen", "0.6,1", "--monolingual", "m", "--tag", "<BT>"]
+    words += ["--test", "a", "s", "r0", "r1", "--test", "b", "t", "u", "--noise", "typos:0.10"]
+    words += ["--space", "lr=1,2", "dropout=0..1"] * (command is tune)
+    words += ["--", "--adam-betas", "(0.9, 0.98)", "--max-epoch=3", "--patience", "-1"]
+    first = experiment(*words, command=command)
+    write_back(first, parser_of(command))
+    assert experiment("--config", first.out / "experiment.yaml", command=command) == first
+    assert (first.epochs, first.source_lang, first.upsample) == (3, "no", 1)
+
+
+def test_options_override_the_file_and_its_rivals(from_file):
+    found = from_file("updates: 9\nseeds: 2\nbpe-merges: 5\nsize: big", "--epochs=3", "--pieces=7")
+    assert (found.epochs, found.updates, found.seeds, found.pieces) == (3, None, 2, 7)
+    assert (found.size, found.prepare) == ("big", {})
+
+
+def test_a_file_as_windows_saves_it(from_file):
+    text = "method:\n  - baseline\n  - aut\nlm_epochs: 2\nlowercase: True\nflags: [--lr, 3e-3]\n"
+    assert from_file(text.replace("\n", "\r\n").encode("utf-8-sig")) == from_file(text)
+    assert from_file(text).flags == ["--lr", "3e-3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "one for each option"),
+        ("epoch: 3", "`epoch` is no option"),
+        ("epochs: 3\nepochs: 4", "`epochs` twice"),
+        ("epochs: many", "invalid int value"),
+        ("size: huge", "invalid choice"),
+        ("lowercase: perhaps", "true or false"),
+        ("method: {a: b}", "a value or a list"),
+        ("test: [a, b, c]", "a list of lists"),
+        ("flags: --tag 'x", "end each quotation"),
+        ("method: [a", "no valid YAML"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(from_file, content, message):
+    with pytest.raises(UsageError, match=r"my\.yaml") as error:
+        from_file(content)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--epochs 0", "above 0"),
+        ("--epochs 2 -- --max-epoch 3", "different values"),
+        ("--upsample 2", "without --monolingual"),
+        ("--slurm time=5", "without --executor slurm"),
+        ("--out a:b", "colon"),
+    ],
+)
+def test_a_bad_option_is_refused(words, message):
+    with pytest.raises(UsageError, match=message):
+        experiment(*words.split())
+
+
+def test_a_users_own_file_in_the_folder_is_kept(tmp_path):
+    (own := tmp_path / "experiment.yaml").write_text("# Mine\nepochs: 3\n")
+    write_back(replace(experiment("--config", own), out=tmp_path), parser_of())
+    assert own.read_text() == "# Mine\nepochs: 3\n"
+    assert experiment("--config", tmp_path / "experiment.filled.yaml").epochs == 3
+
+
+@pytest.mark.parametrize("path", ROOT.glob("*/experiments/*.yaml"), ids=lambda path: path.stem)
+def test_our_own_experiment_files_are_valid(path):
+    assert checked_methods(experiment("--config", path))

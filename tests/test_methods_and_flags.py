@@ -1,0 +1,149 @@
+"""How a method's name, a preset, the size and the flags after -- become one command."""
+
+import logging
+
+import pytest
+from harness import ROOT
+
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.flags import as_words, parse_flags
+from fairseq_advaug.experiments.layers import choose_flags
+from fairseq_advaug.experiments.methods import method_names, parse_method
+from fairseq_advaug.experiments.space import DEFAULT_SPACE, Dimension, space_of
+from fairseq_advaug.experiments.workshop import checked_methods
+
+
+def flags_of(method, flags="", **options):
+    experiment = Experiment(method=[method], flags=flags.split(), **options)
+    (parsed,) = checked_methods(experiment)
+    return {k: " ".join(v) for k, v in choose_flags(experiment, parsed, True).flags.items()}
+
+
+@pytest.mark.parametrize(
+    ("method", "terms", "augment"),
+    [
+        ("baseline", "clean", "none"),
+        ("mixup@alpha=0.4", "mixup:alpha=0.4", "none"),
+        ("advgen", "clean,advgen", "none"),
+        ("sca+advaug@alpha=4", "clean,aut:alpha=4,adv:alpha=4", "sca"),
+        ("advaug@adv.weight=2@weight=0.5", "clean,aut:weight=0.5,adv:weight=2", "none"),
+        ("simcut@prob=0.9", "clean,simcut:prob=0.9", "none"),
+        ("recommended@alpha=4", "clean,aut:alpha=4,simcut:weight=1", "none"),
+        ("recommended@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
+        ("agree", "clean,agree", "blank"),
+        ("swap+agree@two-way=true", "clean,agree:two-way=true", "swap"),
+    ],
+)
+def test_a_method_names_its_terms_and_its_augmentation(method, terms, augment):
+    flags = flags_of(method)
+    assert (flags["advaug-terms"], flags["augment"]) == (terms, augment)
+
+
+@pytest.mark.parametrize("name", method_names())
+def test_every_name_that_the_help_lists_is_a_method(name):
+    assert "advaug-terms" in flags_of(name)
+
+
+def test_any_flag_is_a_setting():
+    flags = flags_of("sca+advaug@prob=0.2@top-k=5@src-ratio=0.3@attack=clean@bf16=true@patience=3")
+    wanted = {"augment-prob": "0.2", "augment-top-k": "5", "advaug-src-ratio": "0.3"}
+    wanted |= {"advaug-attack": "clean", "advaug-bf16": "", "patience": "3"}
+    assert wanted.items() <= flags.items()
+    assert "share-all-embeddings" not in flags_of("baseline@share-all-embeddings=false")
+
+
+def test_a_users_own_term_and_augmentation_take_settings():
+    flags = flags_of("jitter+fade@std=0.5@prob=0.3", user_dir=ROOT / "examples" / "my_methods")
+    assert (flags["advaug-terms"], flags["augment-prob"]) == ("clean,jitter:std=0.5", "0.3")
+
+
+def test_each_layer_overrides_the_one_below():
+    weak = {"size": "iwslt", "default_flags": ["--dropout", "0.25"]}
+    assert flags_of("baseline", size="iwslt")["dropout"] == "0.3"
+    assert flags_of("baseline", **weak)["dropout"] == "0.25"
+    assert flags_of("recommended", **weak)["dropout"] == "0.2"
+    assert flags_of("recommended", "--dropout 0.4", **weak)["dropout"] == "0.4"
+    assert flags_of("recommended@lr=3e-4", "--learning-rate=0.0003")["lr"] == "3e-4"
+
+
+def test_a_flag_reaches_only_the_methods_that_read_it():
+    experiment = Experiment(method=["baseline", "advaug"], flags=["--advaug-src-ratio", "0.3"])
+    chosen = [choose_flags(experiment, each, True).flags for each in checked_methods(experiment)]
+    assert ["advaug-src-ratio" in flags for flags in chosen] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("methods", "flags", "message"),
+    [
+        ("avdaug", "", "choose from baseline, advaug"),
+        ("sca+swap", "", "both augmentations"),
+        ("sca@alpha=4", "", "no term to set"),
+        ("sca@src-ratio=0.3", "", "no effect, as no term attacks"),
+        ("swap@prob=0.01", "", "swap does not read it"),
+        ("swap", "--augment-prob 0.01", "no effect on any of the methods"),
+        ("aut@adv.alpha=4", "", "adv is no part"),
+        ("aut@curriculum-rank=kl", "", "only adv has a curriculum"),
+        ("advaug@proposal=neighbours@lm-layers=2", "", "has no joint LM"),
+        ("sca+simcut@prob=0.1", "", "write @simcut.prob or @sca.prob"),
+        ("simcut@prob=2", "", "from 0 to 1"),
+        ("sca@average=1.5", "", "@average takes a whole number"),
+        ("baseline@lenpen=long", "", "@lenpen takes a number"),
+        ("baseline@dropout=../x", "", "not SETTING=VALUE"),
+        ("sca@both-ways=2", "", "use @pretrain"),
+        ("baseline@dropout=0.1@dropout=0.2", "", "two different values"),
+        ("baseline@dropout=0.1,baseline@dropout=0.4", "--dropout 0.2", "two different values"),
+        ("aut@alpha=4", "--advaug-terms clean,adv", "two different values"),
+        ("baseline", "--lr 1 --lr 2", "two different values"),
+        ("baseline", "--seed 7", "give --seeds"),
+        ("baseline@seed=7", "", "give --seeds"),
+        ("baseline", "dropout 0.2", "no flag of fairseq-train"),
+        ("baseline@average=3", "--no-epoch-checkpoints", "averages its last 3"),
+        ("baseline,baseline", "", "twice"),
+        ("baseline,advaug", "--advaug-terms clean,aut", "override all that"),
+    ],
+)
+def test_a_setting_that_clashes_or_does_nothing_is_refused(methods, flags, message):
+    with pytest.raises(UsageError) as error:
+        checked_methods(Experiment(method=methods.split(","), flags=flags.split()))
+    assert message in str(error.value)
+
+
+def test_a_recipe_only_warns_of_an_idle_flag(caplog):
+    with caplog.at_level(logging.WARNING):
+        assert "augment-prob" not in flags_of("swap", "--augment-prob 0.01", idle_flags="warn")
+    assert "--augment-prob has no effect" in caplog.text
+
+
+def test_flags_keep_their_values():
+    words = ["--patience=-1", "--adam-betas", "(0.9, 0.98)", "--cpu", "--lr", "1", "2"]
+    assert as_words(parse_flags(words)) == words
+    assert as_words(parse_flags(["--patience", "-1"])) == ["--patience=-1"]
+
+
+def test_a_dimension_goes_to_the_systems_that_it_changes():
+    names = ["baseline", "simcut@lr=0.001"]
+    space = space_of(Experiment(method=names, space=DEFAULT_SPACE), list(map(parse_method, names)))
+    found = [[each.name for each in space[name]] for name in names]
+    assert found == [["dropout", "lr"], ["dropout", "weight"]]
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ("dropout=0.1,0.2 adv.alpha=1,2", "would change none"),
+        ("weight=1,2", "nothing for baseline"),
+        ("dropout=0.1,0.2 simcut.prob=0.5..1.5", "from 0 to 1"),
+        ("dropout=0.1,0.2 dropout=0.3,0.4", "twice"),
+    ],
+)
+def test_a_space_that_is_unfair_or_idle_is_refused(space, message):
+    names = ["baseline", "simcut"]
+    with pytest.raises(UsageError, match=message):
+        space_of(Experiment(method=names, space=space.split()), list(map(parse_method, names)))
+
+
+@pytest.mark.parametrize("text", ["lr", "lr=1", "lr=2..1", "lr=0..1:log", "lr=1..x", "lr=1..2:lin"])
+def test_a_malformed_dimension_is_refused(text):
+    with pytest.raises(UsageError, match="NAME=LOW"):
+        Dimension.parse(text)

@@ -1,0 +1,97 @@
+"""`tune`: its search on scores that are known, and one small study with real trainings."""
+
+import re
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from experiments import command, read_json, warm_hydra  # noqa: F401
+
+from fairseq_advaug.experiments import tuning
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.methods import parse_method
+
+
+class KnownScores(tuning.Study):
+    """The best dropout is 0.3. It can be cut off after some looks at a run."""
+
+    def __init__(self, out, trials=12, at_once=1, looks=10**6, space="dropout=0.0..0.9"):
+        names = ["baseline", "simcut"]
+        experiment = Experiment(out, method=names, space=[space], trials=trials)
+        experiment.trials_at_once = at_once
+        methods = list(map(parse_method, names))
+        super().__init__(SimpleNamespace(experiment=experiment, methods=methods, executor=None))
+        self.looks, self.most_looks = [], looks
+
+    def _identity(self, method):
+        return method.name
+
+    def _validation(self, trial, look):
+        if len(self.looks) == self.most_looks:
+            raise KeyboardInterrupt
+        self.looks.append((trial.method, look))
+        dropout = float(trial.method.partition("=")[2] or 0.1)
+        standing = SimpleNamespace(score=look + 1 - abs(dropout - 0.3))
+        return SimpleNamespace(name=trial.method, needs=[], standing=lambda: standing)
+
+    def winners(self):
+        self._searches = self._load()
+        with mock.patch.multiple(
+            tuning, attempt=lambda *_: {}, compare=mock.DEFAULT, get_ready=lambda _, best: best
+        ):
+            return [method.name for method in self.run()]
+
+
+def trials_in(out):
+    return {name: each["trials"] for name, each in read_json(out / "study.json")["systems"].items()}
+
+
+def test_each_system_gets_the_same_budget_and_hopeless_trials_are_pruned(tmp_path):
+    study = KnownScores(tmp_path)
+    winners = study.winners()
+    assert all(abs(float(name.partition("=")[2]) - 0.3) < 0.1 for name in winners)
+    for name, trials in trials_in(tmp_path).items():
+        assert len(trials) == 12 and trials[0]["method"] == name
+        pruned = [trial["method"] for trial in trials if trial["is_pruned"]]
+        assert pruned and not any((method, 2) in study.looks for method in pruned)
+
+
+@pytest.mark.parametrize("at_once", [1, 3])
+@pytest.mark.parametrize("looks", [1, 22, 31])
+def test_a_study_that_is_cut_off_goes_on_as_an_unbroken_one(tmp_path, at_once, looks):
+    whole, cut = tmp_path / "whole", tmp_path / "cut"
+    winners = KnownScores(whole, 9, at_once).winners()
+    with pytest.raises(KeyboardInterrupt):
+        KnownScores(cut, 9, at_once, looks).winners()
+    KnownScores(cut, 6, at_once).winners()
+    assert KnownScores(cut, 9, at_once).winners() == winners
+    assert trials_in(cut) == trials_in(whole)
+    assert KnownScores(cut, 9, at_once, looks=0).winners() == winners
+
+
+@pytest.mark.parametrize("at_once", [1, 4])
+def test_a_setting_that_is_drawn_twice_is_trained_once(tmp_path, at_once):
+    study = KnownScores(tmp_path, at_once=at_once, space="dropout=0.3,0.6,0.7,0.8,0.9")
+    assert study.winners() == ["baseline@dropout=0.3", "simcut@dropout=0.3"]
+    assert len(study.looks) == len(set(study.looks))
+
+
+@pytest.mark.usefixtures("warm_hydra")
+def test_a_study_ends_in_a_comparison_of_each_systems_best(text, tmp_path):
+    splits = [f"--{split}pref={text / 'valid'}" for split in ("train", "valid", "test")]
+    options = [*splits, "-s", "src", "-t", "tgt", "--out", tmp_path, "--beam", 1, "--lenpen", 1]
+    options += ["--method", "baseline", "--epochs", 2, "--trials", 2, "--pieces", 60]
+    options += ["--space", "pieces=20..40", "lr=0.01..0.02"]
+    command("tune", *options)
+    trials = trials_in(tmp_path)["baseline"]
+    pieces = re.fullmatch(r"baseline@pieces=(\d+)@lr=[\d.]+", trials[1]["method"])[1]
+    assert read_json(tmp_path / f"data-pieces{pieces}/prepare.json")["settings"][
+        "bpe_merges"
+    ] == int(pieces)
+    best = max(trials, key=lambda trial: trial["scores"][-1])
+    verdict = read_json(tmp_path / "report-test" / "results.json")["verdict"]
+    assert verdict["winner"] == best["method"] and not any(
+        "Continued" in w for w in verdict["warnings"]
+    )
+    assert command("tune", *options).trained == []
+    command("tune", *options, "--epochs", 3, fails="another length")
