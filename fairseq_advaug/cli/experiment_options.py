@@ -106,6 +106,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--lenpen", type=_numbers, metavar="X,...", help="each run takes its best on validation")
     add("--noise", type=_listed, metavar="KIND:RATE,...", help="noisy test sets, as typos:0.15")
     add("--misspellings", type=Path, metavar="FILE", help="for --noise misspell:RATE")
+    add("--min-letters", type=int, metavar="N", help="--noise puts no typo in a shorter word")
     add(
         "--stock-bleu",
         action="store_const",

@@ -23,7 +23,7 @@ _BACK_TRANSLATION = {
 }
 _COUNTS = (
     *("seeds", "epochs", "updates", "lm_epochs", "pieces", "beam", "jobs", "threads"),
-    *("upsample", "shard_lines", "reverse_epochs", "trials", "trials_at_once"),
+    *("upsample", "shard_lines", "reverse_epochs", "trials", "trials_at_once", "min_letters"),
 )
 DEFAULT_EPOCHS = 40
 DEFAULT_PIECES = 4000
@@ -71,6 +71,7 @@ class Experiment:
     lenpen: list[float] = field(default_factory=lambda: [1.0])
     noise: list[str] = field(default_factory=list)
     misspellings: Path | None = None
+    min_letters: int | None = None
     stock_bleu: bool = False
 
     executor: str = "local"

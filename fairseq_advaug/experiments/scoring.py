@@ -19,6 +19,8 @@ from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.store import load_json, save_json
 from fairseq_advaug.experiments.training import LAST, LanguageModels, Position, Training
 
+_WITHOUT_TYPOS = {"word", "punctuation"}
+
 
 @dataclass(frozen=True)
 class TestSet:
@@ -79,12 +81,16 @@ def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str)
     elif kind == "misspell" and experiment.misspellings:
         inputs["misspellings"] = experiment.misspellings
         words = ["--misspellings", experiment.misspellings]
+    settings: dict[str, object] = {"noise": noise, "keyboard": keyboard}
+    if experiment.min_letters and kind not in _WITHOUT_TYPOS:
+        settings["--min-letters"] = experiment.min_letters
+        words += ["--min-letters", experiment.min_letters]
     words += ["--rate", rate, "--input", source, "--output", output]
     return Stage(
         out=experiment.out,
         name=name,
         outputs=[output],
-        settings={"noise": noise, "keyboard": keyboard},
+        settings=settings,
         inputs=inputs,
         needs=needs,
         commands=[Command.of("fairseq-advaug", "noise", kind, *words)],
@@ -97,6 +103,9 @@ def check_noise(experiment: Experiment) -> None:
         match = re.fullmatch(r"([a-z-]+):(\d+\.?\d*|\.\d+)", noise)
         if not match or float(match[2]) > 1:
             raise UsageError(f"--noise takes KIND:RATE,..., with rates up to 1, not '{noise}'")
+    kinds = {each.partition(":")[0] for each in experiment.noise}
+    if experiment.min_letters and kinds <= _WITHOUT_TYPOS:
+        raise UsageError("--min-letters has no effect without typos in --noise; leave it out")
     if any(each.startswith("misspell:") for each in experiment.noise) != bool(
         experiment.misspellings
     ):
