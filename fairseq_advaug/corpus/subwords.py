@@ -75,13 +75,13 @@ def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = Fals
     return codes.getvalue()
 
 
-def learn_unigrams(text: Iterable[str], size: int, byte_pieces: bool = False) -> bytes:
+def learn_unigrams(lines: Iterable[str], size: int, byte_pieces: bool = False) -> bytes:
     """A SentencePiece model, which is smaller if the text has fewer pieces to offer.
 
-    `text` is lines, or a Counter of their words. SentencePiece holds all that it is given, and
+    A Counter of their words may stand for `lines`. SentencePiece holds all that it is given, and
     the words take far less memory than the lines.
     """
-    counts = text if isinstance(text, Counter) else Counter(w for x in text for w in words_of(x))
+    counts = lines if isinstance(lines, Counter) else Counter(w for x in lines for w in x.split())
     counts = Counter(dict(counts.most_common(_MOST_LEARNED_WORDS)))
     model, escaped = io.BytesIO(), _ESCAPES[byte_pieces].apply(counts)
     try:
