@@ -61,6 +61,8 @@ FORMS = {
     "broken-cells.tsv": table(BROKEN_CELLS, delimiter="\t"),
     "tatoeba.tsv": bare((i, a, i + 9, b) for i, (a, b) in enumerate(PAIRS)),
     "attributed.txt": bare((a, b, f"CC-BY 2.0 #{i} (x)") for i, (a, b) in enumerate(PAIRS)) + "\n",
+    "tagged.txt": bare(("eng", "yor", a, b) for a, b in PAIRS),
+    "tagged-back.tsv": bare((i, "yor", b, "eng", a) for i, (a, b) in enumerate(PAIRS)),
     "joined.tsv": bare([*TITLED[:3], ("", ""), TITLED[0], *TITLED[3:]]),
     "excel.CSV": "\ufeff" + table(TITLED),
     "untitled.csv": table(BROKEN_CELLS),
@@ -130,6 +132,12 @@ def test_one_file_and_compressed_files_give_the_folder_of_two_files(tmp_path):
             [('"Go', "Lọ"), ('now"', "báyìí")],
         ),
         ("a.tsv", "One\tTwo\tThree\n", {"columns": ["3", "1"]}, [("Three", "One")]),
+        (
+            "a.tsv",
+            "en\tyo\ta\tb\nen\tyo\tc\td\n",
+            {"columns": ["3", "4"]},
+            [("a", "b"), ("c", "d")],
+        ),
         ("a.csv", "id,mine,yours\n1,Go,Lọ\n", {"columns": ["mine", "yours"]}, [("Go", "Lọ")]),
         ("a.csv", "original,translation\nGo,Lọ\n", {"header": True}, [("Go", "Lọ")]),
         ("a.tsv", bare([("Englisch", "Jorubisch"), *PAIRS]), {"header": True}, PAIRS),
@@ -239,6 +247,14 @@ def test_what_a_compressed_file_expands_to_costs_little_memory(read, name, start
         assert tracemalloc.get_traced_memory()[1] < 2**25
     finally:
         tracemalloc.stop()
+
+
+def test_prepare_shows_each_columns_text_and_a_held_out_pair_without_a_side(tmp_path):
+    (tmp_path / "a.tsv").write_text(bare([*PAIRS, ("Not yet translated.", "")]))
+    splits = [f"--{split}pref={tmp_path / 'a.tsv'}" for split in ("train", "test")]
+    said = cli("prepare", "-syor", "-ten", *splits, "--destdir", tmp_path / "data").stderr
+    assert "yor is column 1 ('Good morning, Ade.')" in said
+    assert "test: 1 of 5 pairs lack a side" in said and "a.tsv, en of pair 5" in said
 
 
 @pytest.mark.parametrize(

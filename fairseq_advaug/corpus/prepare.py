@@ -75,6 +75,7 @@ def prepare(
         record = Record(settings, {split.name: _entry(split) for split in splits})
         for split in splits[1:]:
             record.splits[split.name]["in_training"] = overlap.report(split)
+            _warn_of_empty_sides(split)
             write_references(split.name, split.text.pairs(), settings, folder)
         if like:
             inherit(like, settings, folder)
@@ -121,6 +122,20 @@ def _warn_of_later_trouble(settings: Settings) -> None:
         logger.info(
             "fairseq cannot read a name with a hyphen from the files' names, so give its commands "
             f"-s {settings.source_lang} -t {settings.target_lang}"
+        )
+
+
+def _warn_of_empty_sides(split: _Split) -> None:
+    """No filter drops such pairs from a held-out set, though a sheet often has unfinished rows."""
+    places = [
+        split.text.place(pair.index(""), number)
+        for number, pair in enumerate(split.text.pairs(), start=1)
+        if any(pair) and not all(pair)
+    ]
+    if places:
+        logger.warning(
+            f"warning: {split.name}: {len(places):,} of {split.lines:,} pairs lack a side, "
+            f"which lowers scores; see {places[0]}"
         )
 
 

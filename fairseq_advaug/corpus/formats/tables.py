@@ -92,13 +92,19 @@ class _Table(PairFile):
         columns = self._columns(header, body)
         if not header and self.layout.header is None:
             self._refuse_possible_header(body, columns)
-        logger.info(
-            f"{self.path}: {self.langs[0]} is column {columns[0] + 1} and "
-            f"{self.langs[1]} is column {columns[1] + 1}; "
-            + (f"the header is line {header.line}" if header else "there is no header")
-        )
+        self._report(header, body, columns)
         width = len(header.cells) if header else _usual_width(body)
         return _Shape(delimiter, quoting, header, columns, max(width, max(columns) + 1))
+
+    def _report(self, header: Row | None, body: Sequence[Row], columns: Sequence[int]) -> None:
+        """With the first pair's text, since nothing else shows that two columns are swapped."""
+        cells = body[0].cells if body else []
+        sides = (
+            f"{lang} is column {column + 1} ({listed(cells[column : column + 1])})"
+            for lang, column in zip(self.langs, columns, strict=True)
+        )
+        place = f"the header is line {header.line}" if header else "there is no header"
+        logger.info(f"{self.path}: {' and '.join(sides)}; {place}")
 
     def _quoting(self, delimiter: str) -> str:
         if delimiter != "\t":
@@ -124,7 +130,11 @@ class _Table(PairFile):
         return fitting_labels(tuple(cell.strip('"') for cell in row.cells), self.langs, titles)
 
     def _titled_row(self, sample: Sequence[Row]) -> Row | None:
-        return next((row for row in sample[:_ROWS_FOR_A_HEADER] if all(self._fitting(row))), None)
+        first_rows = sample[:_ROWS_FOR_A_HEADER]
+        fitting = [row for row in first_rows if all(self._fitting(row))]
+        # In the Tatoeba Challenge's files, every pair has its languages' tags beside it.
+        are_tags = 2 * len({row.text for row in fitting}) > max(len(first_rows), 2)
+        return fitting[0] if fitting and not are_tags else None
 
     def _header(self, sample: Sequence[Row]) -> Row | None:
         if self.layout.header is False:
@@ -150,7 +160,8 @@ class _Table(PairFile):
                 f"{self._at(first.line)}: cannot tell which of the {width} columns to read, "
                 f"among {listed(first.cells)}; {_NAME_COLUMNS}"
             )
-        return columns
+        source_tags, target_tags = self._fitting(first)
+        return columns[::-1] if target_tags and target_tags < source_tags else columns
 
     def _refuse_possible_header(self, body: Sequence[Row], columns: Sequence[int]) -> None:
         first, *rest = (
