@@ -2,6 +2,7 @@
 
 import random
 import unicodedata
+from collections import Counter
 
 import pytest
 from harness import ROOT, cli, refusal, succeeds
@@ -9,6 +10,7 @@ from harness import ROOT, cli, refusal, succeeds
 from fairseq_advaug.corpus import languages
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.record import known_pieces
+from fairseq_advaug.corpus.subwords import learn_unigrams
 from fairseq_advaug.corpus.words import Tokenizer
 
 HARD = [
@@ -91,6 +93,19 @@ def test_bytes_come_on_top_of_the_size_asked_for(text, tmp_path):
     data, _ = prepare(tmp_path, (text / "train.src").read_text().splitlines(), "--sentencepiece=60")
     pieces = [piece for piece in known_pieces(data, "en") if not piece.startswith("madeup")]
     assert len(pieces) == 60 + 256 + 1  # fairseq has <pad> too.
+
+
+def test_sentencepiece_learns_from_a_fair_sample_of_a_large_text(monkeypatch):
+    given = {}
+
+    def train(sentence_iterator, **_):
+        given.update((word, int(n)) for word, n in map(str.split, sentence_iterator))
+
+    monkeypatch.setattr("sentencepiece.SentencePieceTrainer.train", train)
+    rare = {f"{number:04}": 1 for number in range(1000)}
+    learn_unigrams(Counter({"very": 7_999_000, **rare}), 100)  # 40 million characters.
+    assert given.pop("very") == pytest.approx(799_900, abs=1)
+    assert sum(given.values()) == pytest.approx(100, abs=1)
 
 
 def test_any_pieces_of_a_model_decode_to_one_line(tmp_path):

@@ -24,7 +24,9 @@ RESERVED = re.compile(r"@@|<(?:/?s|pad|unk)>")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>(?:@@)?")
 _BYTES = 256
 _MOST_CACHED_WORDS = 100_000
-_MOST_LEARNED_WORDS = 2_000_000
+# SentencePiece learns from a sample, as it needs some 20 bytes for each character of the text.
+_SAMPLED_CHARACTERS_A_PIECE = 500
+_LEAST_SAMPLED_CHARACTERS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,10 @@ def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = Fals
 def learn_unigrams(lines: Iterable[str], size: int, byte_pieces: bool = False) -> bytes:
     """A SentencePiece model, which is smaller if the text has fewer pieces to offer.
 
-    A Counter of their words may stand for `lines`. SentencePiece holds all that it is given, and
-    the words take far less memory than the lines.
+    A Counter of their words may stand for `lines`.
     """
     counts = lines if isinstance(lines, Counter) else Counter(w for x in lines for w in x.split())
-    counts = Counter(dict(counts.most_common(_MOST_LEARNED_WORDS)))
+    counts = _thinned(counts, max(size * _SAMPLED_CHARACTERS_A_PIECE, _LEAST_SAMPLED_CHARACTERS))
     model, escaped = io.BytesIO(), _ESCAPES[byte_pieces].apply(counts)
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -102,6 +103,19 @@ def learn_unigrams(lines: Iterable[str], size: int, byte_pieces: bool = False) -
             f"{f', counting {_BYTES} for bytes' if byte_pieces else ''})"
         ) from None
     return model.getvalue()
+
+
+def _thinned(counts: Counter[str], most_characters: int) -> Counter[str]:
+    """Every so many of the words' occurrences, so that rare and common ones keep their shares."""
+    characters = sum((len(word) + 1) * count for word, count in counts.items())
+    share = min(most_characters / max(characters, 1), 1)
+    kept: Counter[str] = Counter()
+    seen = 0
+    for word, count in counts.items():
+        if taken := int((seen + count) * share) - int(seen * share):
+            kept[word] = taken
+        seen += count
+    return kept
 
 
 def words_of(line: str) -> list[str]:
