@@ -115,6 +115,31 @@ def test_commands_work_on_an_adopted_folder_and_a_stock_checkpoint(stock):
         assert (stock / "again" / name).read_bytes() == (stock / "bin" / name).read_bytes()
 
 
+def test_decoded_references_keep_the_full_stops_of_lower_cased_text(tmp_path):
+    line = "yes . it &apos;s mr. li . &quot; go , &quot; he said .\n"
+    for lang in LANGS:
+        (tmp_path / f"text.{lang}").write_text(line if lang == "en" else "ja . gut .\n")
+    splits = [f"--{split}pref={tmp_path / 'text'}" for split in ("train", "test")]
+    fairseq("preprocess", "-sen", "-tde", *splits, "--destdir", tmp_path / "bin")
+    assert "en: 1 of 1 sentences" in cli("adopt", tmp_path / "bin").stderr
+    assert (tmp_path / "bin" / "test.tok.en").read_text() == line
+
+
+def test_raw_text_that_is_not_the_splits_gets_a_warning(stock):
+    lines = (stock / "raw-test.de").read_text().splitlines(keepends=True)
+    (stock / "raw-test.de").write_text("".join(lines[1:] + lines[:1]))
+    assert "only 0 of" in cli(*ADOPT, "--testpref=raw-test").stderr
+
+
+def test_dictionaries_alone_are_adopted_for_a_named_pair(stock):
+    for file in [*stock.glob("bin/*.idx"), *stock.glob("bin/*.bin")]:
+        file.unlink()
+    assert "only dictionaries" in refusal(*ADOPT)
+    succeeds(*ADOPT, "-sen", "-tde", "--tokenizer=moses")
+    pieces = succeeds("encode", "bin", "--lang=de", "--input=raw-train.de")
+    assert pieces == (stock / "train.de").read_text()
+
+
 def test_a_folder_is_adopted_for_the_other_direction(stock):
     succeeds("adopt", "bin", "-s", "de", "--bpe-codes", "codes.de", "codes.en")
     assert succeeds("encode", "bin", "--input=raw-train.de") == (stock / "train.de").read_text()
@@ -130,6 +155,7 @@ def test_a_folder_is_adopted_for_the_other_direction(stock):
         (["--bpe-codes", "lost"], "lost not found"),
         (["--sentencepiece-model", "codes.en"], "no SentencePiece model"),
         ([*ADOPT[2:], "--testpref", "raw-valid"], "name the raw text of that split"),
+        ([*ADOPT[2:], "--testpref", "test"], "has subwords or Moses's escapes already"),
     ],
 )
 def test_the_wrong_files_are_refused_and_leave_nothing(stock, flags, message):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairseq_advaug.corpus.adoption import adopt
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.errors import UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +51,8 @@ def _corpus(args: argparse.Namespace) -> BinaryFolder:
     source, target = args.source_lang, args.target_lang
     if source and target:  # A published model often comes with its dictionaries alone.
         return BinaryFolder(args.data, source, target)
+    if any(args.data.glob("dict.*.txt")) and not any(args.data.glob("*.idx")):
+        raise UsageError(f"{args.data} has only dictionaries; name the pair with -s and -t")
     found = BinaryFolder.find(args.data, source, target)
     is_turned = source == found.target_lang or target == found.source_lang
     return BinaryFolder(args.data, found.target_lang, found.source_lang) if is_turned else found

@@ -13,7 +13,7 @@ from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.folders import scratch_beside
 from fairseq_advaug.corpus.formats import find_text
-from fairseq_advaug.corpus.formats.base import Layout, Pair
+from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
 from fairseq_advaug.corpus.lines import text_lines
 from fairseq_advaug.corpus.prepare import write_references
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings, known_pieces
@@ -30,6 +30,7 @@ _MOSES_ESCAPE = re.compile(r"&(?:apos|quot|amp|lt|gt);")
 _MOST_FOREIGN_PIECES = 0.1
 _LEAST_MOSES_LIKE = 0.7
 _LEAST_REPRODUCED = 0.9
+_MOST_ALREADY_SPLIT = 0.05
 
 Sentences = list[list[str]]
 
@@ -222,7 +223,7 @@ def _report_reproduction(scratch: Path, samples: Mapping[str, Sentences]) -> Non
     for lang, sample in samples.items():
         if sample:
             codec = Codec(scratch, lang)
-            same = sum(codec.encode(codec.decode(line)) == line for line in map(" ".join, sample))
+            same = sum(codec.encode(codec.original(line)) == line for line in map(" ".join, sample))
             finding = f"{lang}: {same} of {len(sample)} sentences get their own pieces again"
             if same < _LEAST_REPRODUCED * len(sample):
                 logger.warning(
@@ -253,6 +254,7 @@ def _references(
                         f"--{kind}pref {given[index]} has {count:,} pairs, and the binarised "
                         f"{name} has {size:,}; name the raw text of that split"
                     )
+                _check_raw_text(text, f"--{kind}pref {given[index]}", corpus, name, scratch)
                 entries[name]["files"] = [str(file) for file in text.files]
                 write_references(name, text.pairs(), settings, scratch)
             elif kind != "train" and len(corpus.parts(kind, corpus.target_lang)) > index:
@@ -264,12 +266,40 @@ def _references(
     return entries
 
 
+def _check_raw_text(
+    text: ParallelText, flag: str, corpus: BinaryFolder, split: str, scratch: Path
+) -> None:
+    """fairseq-preprocess has flags of the same names, which take text that is split already."""
+    for side, lang in enumerate(corpus.langs):
+        if not corpus.parts(split, lang):
+            continue
+        codec = Codec(scratch, lang)
+        known = same = already_split = 0
+        for pair, pieces in zip(text.pairs(), corpus.sample(split, lang, sys.maxsize), strict=True):
+            if _UNKNOWN not in pieces:
+                known, line = known + 1, " ".join(pieces)
+                if codec.encode(pair[side]) == line:
+                    same += 1
+                elif pair[side].split() in (pieces, codec.words(line)):
+                    already_split += 1
+        if already_split > _MOST_ALREADY_SPLIT * known:
+            raise UsageError(
+                f"{flag}: the {lang} text has subwords or Moses's escapes already; "
+                "name the text as it was before them, or leave the flag out"
+            )
+        if 2 * same < known:
+            logger.warning(
+                f"warning: {flag}: only {same:,} of {known:,} {lang} sentences give the pieces of "
+                f"the binarised {split}; check that this is its text, --tokenizer and --lowercase"
+            )
+
+
 def _decoded(corpus: BinaryFolder, split: str, scratch: Path) -> Iterator[Pair]:
     def side(lang: str) -> Iterator[str]:
         codec = Codec(scratch, lang)
         for pieces in corpus.sample(split, lang, sys.maxsize):
             # A model's own <unk> must not count as a match.
-            yield codec.decode(" ".join("\ufffd" if each == _UNKNOWN else each for each in pieces))
+            yield codec.original(" ".join("\ufffd" if x == _UNKNOWN else x for x in pieces))
 
     return zip(side(corpus.source_lang), side(corpus.target_lang), strict=True)
 

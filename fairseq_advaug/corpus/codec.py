@@ -48,6 +48,12 @@ class Codec:
         """The words that the pieces spell, as the model sees them."""
         return [word for word in self._segmenter.join(pieces.split()) if word]
 
+    def original(self, pieces: str) -> str:
+        """Of a corpus's own pieces: a sentence that `encode` is likeliest to turn into them."""
+        if self._tokenizer.name != "moses":
+            return self.decode(pieces)
+        return self._tokenizer.join_for_splitting(self.words(pieces))
+
     @functools.cached_property
     def _known(self) -> Collection[str]:
         return known_pieces(self._folder, self._lang)

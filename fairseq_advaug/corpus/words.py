@@ -44,6 +44,16 @@ class Tokenizer:
             return " ".join(words)
         return _moses(self.lang)[1].detokenize(words, unescape=self.moses_escapes)
 
+    def join_for_splitting(self, words: list[str]) -> str:
+        """Like `join`, but a full stop before a small letter stays apart, for `split` to find.
+
+        Moses takes `yes. and` for an abbreviation, and lower-cased text is full of such stops.
+        """
+        following = enumerate(itertools.pairwise(words))
+        cuts = [0, *(i for i, (word, after) in following if word == "." and after[:1].islower())]
+        runs = (words[start:end] for start, end in itertools.pairwise([*cuts, len(words)]))
+        return " ".join(self.join(run) for run in runs if run)
+
     def model_words(self, sentence: str) -> list[str]:
         if self.name != "reversible":
             return self.split(sentence)
