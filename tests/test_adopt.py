@@ -121,7 +121,8 @@ def test_decoded_references_keep_the_full_stops_of_lower_cased_text(tmp_path):
         (tmp_path / f"text.{lang}").write_text(line if lang == "en" else "ja . gut .\n")
     splits = [f"--{split}pref={tmp_path / 'text'}" for split in ("train", "test")]
     fairseq("preprocess", "-sen", "-tde", *splits, "--destdir", tmp_path / "bin")
-    assert "en: 1 of 1 sentences" in cli("adopt", tmp_path / "bin").stderr
+    said = cli("adopt", tmp_path / "bin").stderr
+    assert "--tokenizer moses --lowercase" in said and "en: 1 of 1 sentences" in said
     assert (tmp_path / "bin" / "test.tok.en").read_text() == line
 
 

@@ -214,7 +214,7 @@ def _moses_like(moses: Settings, lang: str, sentences: Sentences) -> float:
     """The share of the sentences that Moses would split no further."""
     tokenizer = moses.tokenizer_for(lang)
     return sum(
-        words in (tokenizer.split(tokenizer.join(words)), tokenizer.split(" ".join(words)))
+        words in map(tokenizer.split, (tokenizer.join_for_splitting(words), " ".join(words)))
         for words in sentences
     ) / len(sentences)
 
