@@ -17,7 +17,7 @@ import torch
 from forked import in_fresh_process
 from standings import Standings
 
-from fairseq_advaug.stock_training import PLUGIN
+from fairseq_advaug.common.stock_training import PLUGIN
 
 
 def train(shop: runs.Workshop, standings: Standings, names: list[str], jobs: int) -> int:

@@ -18,14 +18,14 @@ from significance import block_counts
 
 from fairseq_advaug import cli
 from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.common.stock_training import PLUGIN
 from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.lines import read_lines, write_lines
 from fairseq_advaug.evaluation.evaluate import Options, evaluate
 from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.evaluation.training_log import LOG_NAME, read_curves
-from fairseq_advaug.export import export_fairseq
+from fairseq_advaug.inference.export import export_fairseq
 from fairseq_advaug.model.execution import has_bf16
-from fairseq_advaug.stock_training import PLUGIN
 
 PAIRS = 10_000
 MERGES = 4000

@@ -10,8 +10,8 @@ from forked import fairseq_train, in_fresh_process
 
 import fairseq_advaug
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.lm_data import LanguageData
-from fairseq_advaug.corpus.lm_training import fairseq_arguments
+from fairseq_advaug.lm.data import LanguageData
+from fairseq_advaug.lm.training import fairseq_arguments
 
 # Tokens a batch, as each size is usually trained.
 BATCH_TOKENS = {"tiny": 2048, "iwslt": 4096, "base": 4096}

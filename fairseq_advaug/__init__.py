@@ -14,10 +14,13 @@ try:
     compat.apply()
 
     # Importing these registers the components with fairseq.
-    from fairseq_advaug import criterion, optimizer, task  # noqa: F401
+    from fairseq_advaug import criterion, task  # noqa: F401
     from fairseq_advaug.checkpoints import fingerprints  # noqa: F401
+    from fairseq_advaug.compat import moved
+    from fairseq_advaug.lm import standalone  # noqa: F401
     from fairseq_advaug.model import architectures  # noqa: F401
-    from fairseq_advaug.terms import standalone_lm  # noqa: F401
+
+    moved.keep_old_paths()
 except KeyboardInterrupt:
     # These imports take seconds, and come before our command can handle Ctrl-C.
     if os.path.basename(sys.argv[0]) != "fairseq-advaug":

@@ -13,15 +13,17 @@ from fairseq.data import ConcatDataset
 from fairseq.logging import metrics
 from torch import Tensor, nn
 
-from fairseq_advaug import effects, logs, settings
-from fairseq_advaug.config import AdvAugCriterionConfig, check_ranges
+from fairseq_advaug.common import logs
+from fairseq_advaug.common.flags import AdvAugCriterionConfig, check_ranges
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.model import from_flags
 from fairseq_advaug.model.inputs import Inputs
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.model.wrapper import TakesEmbeddings, wrap
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.targets import Labels
+from fairseq_advaug.terms import effects
 from fairseq_advaug.terms.base import parse_terms
 from fairseq_advaug.terms.curriculum import Curriculum, half_life_of
 from fairseq_advaug.terms.objective import sum_of_terms
@@ -46,10 +48,10 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             task, cfg.sentence_avg, cfg.label_smoothing, cfg.ignore_prefix_size, cfg.report_accuracy
         )
         check_ranges(cfg, AdvAugCriterionConfig)
-        settings.refuse_sharding(cfg)
+        from_flags.refuse_sharding(cfg)
         self.cfg = cfg
-        self.execution = settings.execution_of(cfg)
-        self.vocabularies = settings.vocabularies_of(task, cfg)
+        self.execution = from_flags.execution_of(cfg)
+        self.vocabularies = from_flags.vocabularies_of(task, cfg)
         self.terms = parse_terms(cfg.advaug_terms)
         self._check_against_task()
         has_synthetic = cfg.advaug_synthetic_part is not None
@@ -94,7 +96,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             self.check_model(transformer)
         self._follow_updates(transformer)
         AdvAugCriterion._in_training = weakref.ref(self)
-        settings.warn_if_slow(self.execution, sample["target"].device)
+        from_flags.warn_if_slow(self.execution, sample["target"].device)
 
         objective = partial(self._objective, sample)
         loss, log = model(None, None, None, execution=self.execution, objective=objective)

@@ -12,17 +12,19 @@ from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor, nn
 
-from fairseq_advaug import effects, logs, settings
 from fairseq_advaug.augment.base import AUGMENTATIONS, Augmentation, Sentences
-from fairseq_advaug.augment.frozen_lm import FrozenLM
-from fairseq_advaug.augment.lm_loading import check_language, load_lm
-from fairseq_advaug.config import AugmentedTranslationConfig, check_ranges
+from fairseq_advaug.common import logs
+from fairseq_advaug.common.flags import AugmentedTranslationConfig, check_ranges
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.frozen import FrozenLM
+from fairseq_advaug.lm.loading import check_language, load_lm
+from fairseq_advaug.model import from_flags
 from fairseq_advaug.model.wrapper import wrap
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.vocabulary import Vocabulary
-from fairseq_advaug.untyped import FairseqModule
+from fairseq_advaug.terms import effects
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ class AugmentedTranslationTask(TranslationTask):
     ) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
         check_ranges(cfg, AugmentedTranslationConfig)
-        self.execution = settings.execution_of(cfg)
+        self.execution = from_flags.execution_of(cfg)
         self.lm_paths = {"source": cfg.augment_source_lm, "target": cfg.augment_target_lm}
         self._lms: dict[str, FrozenLM] = {}
         self._method = AUGMENTATIONS[cfg.augment]
@@ -58,7 +60,7 @@ class AugmentedTranslationTask(TranslationTask):
 
     def _check_flags(self) -> None:
         name = f"--augment {self.cfg.augment}"
-        settings.refuse_sharding(self.cfg)
+        from_flags.refuse_sharding(self.cfg)
         if not self._sides:
             raise UsageError(f"{name} acts only with --augment-side {self._method.sides[0]}")
         if self.cfg.load_alignments:
@@ -72,7 +74,7 @@ class AugmentedTranslationTask(TranslationTask):
 
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
-        return dict(zip(_INPUT_KEYS, settings.vocabularies_of(self, self.cfg), strict=True))
+        return dict(zip(_INPUT_KEYS, from_flags.vocabularies_of(self, self.cfg), strict=True))
 
     @cached_property
     def augmentations(self) -> dict[str, Augmentation]:
@@ -128,7 +130,7 @@ class AugmentedTranslationTask(TranslationTask):
     def augment(self, sample: Sample, model: FairseqModule, log: logs.Logs) -> Sample:
         """A copy of the batch, padded on the right. fairseq may replay the original."""
         transformer, device = wrap(model), sample["target"].device
-        settings.warn_if_slow(self.execution, device)
+        from_flags.warn_if_slow(self.execution, device)
         tables = transformer.encoder.embed_tokens, transformer.decoder.embed_tokens
         draws = Draws(device)
         inputs = {**sample["net_input"], "execution": self.execution}

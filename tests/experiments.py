@@ -11,6 +11,7 @@ from harness import forget_best_scores
 
 from fairseq_advaug.cli import main
 from fairseq_advaug.experiments import executors
+from fairseq_advaug.experiments.flags import as_words, parse_flags
 
 TINY = [
     *(
@@ -42,7 +43,8 @@ def command(name, *options, flags=(), fails=None):
         contextlib.redirect_stdout(io.StringIO()) as stdout,
         contextlib.redirect_stderr(io.StringIO()) as stderr,
     ):
-        status = main([name, *map(str, [*options, "--", *TINY, *flags])])
+        words = as_words(parse_flags(TINY) | parse_flags(list(map(str, flags))))
+        status = main([name, *map(str, options), "--", *words])
     outcome = Outcome(status, stdout.getvalue(), stderr.getvalue())
     assert (status != 0) == bool(fails) and (fails or "") in outcome.stderr, outcome.stderr
     return outcome

@@ -62,7 +62,7 @@ in_time() {
 run_tests() {
     # The node's own pytest plugins stay out.
     ADVAUG_REHEARSE_CUDA=$cpu OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-        in_time python -m pytest -p xdist.plugin -p no:cacheprovider "$root/tests/test_cuda.py" \
+        in_time python -m pytest -p xdist.plugin -p no:cacheprovider "$root/tests/integration/test_cuda.py" \
         -n logical --maxprocesses 16 --dist worksteal -v -rfEs --tb short --durations 5 \
         --basetemp "$scratch/tests" --junitxml "$out/tests.xml" 2>&1 | tee "$out/tests.log"
 }

@@ -19,8 +19,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import fairseq_advaug
 from fairseq_advaug.cli import main
+from fairseq_advaug.common import devices
 from fairseq_advaug.model.translator import Translator
-from fairseq_advaug.ops import devices
 from fairseq_advaug.ops.draws import Draws
 
 # isort: split
@@ -30,6 +30,11 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 PLUGIN = Path(fairseq_advaug.__file__).parent
 ROOT = Path(__file__).parents[1]
 REHEARSES_CUDA = os.environ.get("ADVAUG_REHEARSE_CUDA") == "1"  # tests/gpu.sh tests --cpu
+# The methods that may wait for the device, and why.
+WAITS = {
+    "bpe-dropout": "subword-nmt segments strings, on the host",
+    "agree-bpe": "the same",
+}
 SMALL_SHAPE = [
     f"--{side}-{setting}"
     for side in ("encoder", "decoder")

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from fairseq_advaug.common.registry import Registry
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.vocabulary import Vocabulary
-from fairseq_advaug.registry import Registry
 
 
 @dataclass(frozen=True)

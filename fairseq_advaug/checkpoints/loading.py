@@ -16,9 +16,9 @@ from fairseq_advaug.checkpoints.architecture import architecture_flags
 from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.checkpoints.stock import stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 

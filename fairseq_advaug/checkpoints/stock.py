@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.checkpoints.reading import State, plain
-from fairseq_advaug.config import AdvAugCriterionConfig, AugmentedTranslationConfig
+from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 
 _OUR_FLAGS = {
     entry.name

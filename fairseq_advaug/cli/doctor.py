@@ -10,12 +10,12 @@ from pathlib import Path
 import torch
 
 from fairseq_advaug import compat
+from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
 from fairseq_advaug.corpus import synthetic
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.prepare import prepare
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.model.execution import has_bf16
-from fairseq_advaug.stock_training import PLUGIN, fairseq_train
 
 _TRIAL = (
     "--arch advaug_transformer_tiny --criterion advaug --task augmented_translation "

@@ -11,9 +11,9 @@ from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.corpus.lines import progress
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation import typos
 from fairseq_advaug.evaluation.translation import best_device
-from fairseq_advaug.evaluation.word_noise import WordNoise
+from fairseq_advaug.noise import typos
+from fairseq_advaug.noise.words import WordNoise
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.lm_data import LanguageData
-from fairseq_advaug.corpus.lm_training import BIDIRECTIONAL, SIZES, train_lms
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.data import LanguageData
+from fairseq_advaug.lm.training import BIDIRECTIONAL, SIZES, train_lms
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

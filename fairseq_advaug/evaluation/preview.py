@@ -14,7 +14,7 @@ from torch import Tensor
 from fairseq_advaug.augment.base import Sentences
 from fairseq_advaug.augment.contextual import SoftContextual
 from fairseq_advaug.checkpoints import State, read_checkpoint
-from fairseq_advaug.config import AdvAugCriterionConfig, AugmentedTranslationConfig
+from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.criterion import AdvAugCriterion
 from fairseq_advaug.errors import UsageError

@@ -14,8 +14,8 @@ from fairseq.optim import lr_scheduler
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.stage import Stage
+from fairseq_advaug.model.from_flags import execution_of
 from fairseq_advaug.model.wrapper import wrap
-from fairseq_advaug.settings import execution_of
 
 _WATCHERS = {"tensorboard_logdir": ("tensorboardX", "tensorboard"), "wandb_project": ("wandb",)}
 

@@ -14,10 +14,10 @@ from fairseq import options
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.checkpoints.reading import plain
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
-from fairseq_advaug.effects import idle_for_augmentation, idle_for_terms
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments.flags import NEUTRAL, Flags, parse_flags
 from fairseq_advaug.terms.base import parse_terms
+from fairseq_advaug.terms.effects import idle_for_augmentation, idle_for_terms
 
 _FINISH_MARKER = "trained"  # It holds the flags of the last fairseq-train that ended well.
 _MAY_DIFFER = {

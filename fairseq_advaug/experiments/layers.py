@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
-from fairseq_advaug.effects import Reasons, idle_for_augmentation, idle_for_terms
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import Flags, parse_flags, same_values
 from fairseq_advaug.experiments.methods import IdleSetting, Method
 from fairseq_advaug.experiments.presets import SHARED_FLAGS, SIZES
 from fairseq_advaug.terms.base import parse_terms
+from fairseq_advaug.terms.effects import Reasons, idle_for_augmentation, idle_for_terms
 
 logger = logging.getLogger(__name__)
 

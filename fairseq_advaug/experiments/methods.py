@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
-from fairseq_advaug.config import AdvAugCriterionConfig, AugmentedTranslationConfig
+from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, canonical, same_values
 from fairseq_advaug.experiments.presets import DEFAULT_VIEW, PRESETS

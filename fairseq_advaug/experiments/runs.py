@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.common.stock_training import PLUGIN
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import BothWays, Data
@@ -26,7 +27,6 @@ from fairseq_advaug.experiments.training import (
     Length,
     Training,
 )
-from fairseq_advaug.stock_training import PLUGIN
 from fairseq_advaug.terms.base import TERMS
 
 _PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.ops.fused_loss import fused_loss, score_of
 from fairseq_advaug.ops.loss import plain_loss
@@ -17,7 +18,6 @@ from fairseq_advaug.ops.remembered_teachers import (
     can_remember,
 )
 from fairseq_advaug.ops.targets import Labels, PassTeacher, Score, Selection, Target
-from fairseq_advaug.untyped import FairseqModule
 
 
 def _adaptive_log_probs(softmax: FairseqModule, hidden: Tensor) -> Tensor:

@@ -10,14 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fairseq_advaug.common import devices
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
 from fairseq_advaug.model.stock_stack import stand_in_tokens
-from fairseq_advaug.ops import attention, devices
+from fairseq_advaug.ops import attention
 from fairseq_advaug.ops.dropout import Dropout
 from fairseq_advaug.ops.layout import Layout
 from fairseq_advaug.ops.products import linear
-from fairseq_advaug.untyped import FairseqModule
 
 RowMap = Callable[[Tensor], Tensor]
 Linear = Callable[[Tensor, Layout], Tensor]

@@ -12,11 +12,11 @@ from fairseq.models.transformer import (
 from fairseq.modules import LayerDropModuleList, MultiheadAttention, transformer_layer
 from torch import nn
 
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead, PlainHead
 from fairseq_advaug.model.lean_stack import LeanDecoder, LeanEncoder
 from fairseq_advaug.model.stock_stack import StockDecoder, StockEncoder
-from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 

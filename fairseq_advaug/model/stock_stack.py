@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
 from fairseq_advaug.ops.attention import without_cudnn
-from fairseq_advaug.untyped import FairseqModule
 
 
 def stand_in_tokens(mask: Tensor, pad: int) -> Tensor:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from fairseq_advaug.common import devices
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs, Pass, Side
 from fairseq_advaug.model.paths import decoder_for, encoder_for, head_for
-from fairseq_advaug.ops import devices
-from fairseq_advaug.untyped import FairseqModule
 
 
 def _stacked(sides: Sequence[Side]) -> Side:

@@ -7,23 +7,14 @@ from typing import Any
 from fairseq.models.transformer import TransformerModelBase
 from torch import Tensor, nn
 
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.ops.padding import left_alignment, take_positions
-from fairseq_advaug.untyped import FairseqModule
 
 PLAIN = Execution(fast=False)
-
-
-def _remember_updates(model: TransformerModelBase, num_updates: int) -> None:
-    super(TransformerModelBase, model).set_num_updates(num_updates)
-    model.num_updates = num_updates
-
-
-# On stock's class, because a stock model is wrapped only after its first step was given the count.
-TransformerModelBase.set_num_updates = _remember_updates
 
 
 class TakesEmbeddings(nn.Module):

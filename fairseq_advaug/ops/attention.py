@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 
 # On a CPU, torch's fused kernel takes twice as long on sentences, and ten times in bf16.
 # Beyond this many keys its memory, which does not grow with the square, matters more.

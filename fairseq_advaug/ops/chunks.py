@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 
 # A CPU's chunk should stay in its cache. From 32 MiB on, malloc also maps each tensor afresh,
 # and the page faults cost more than the product.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 from fairseq_advaug.ops.draws import seeded_generator
 
 _LEVELS = 2**16

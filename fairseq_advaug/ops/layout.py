@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 from fairseq_advaug.ops.live_rows import LiveRows, fillers_after
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 from fairseq_advaug.ops.live_rows import LiveRows
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(

@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 from fairseq_advaug.ops.loss import TINY
 from fairseq_advaug.ops.products import product
 from fairseq_advaug.ops.sweep import Rows, Sweep, exp, flat

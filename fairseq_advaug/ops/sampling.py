@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 
 _TINY = 1e-20
 

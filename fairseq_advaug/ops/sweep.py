@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.ops import chunks, devices
+from fairseq_advaug.common import devices
+from fairseq_advaug.ops import chunks
 from fairseq_advaug.ops.chunks import ROW_MULTIPLE, cpu_rows
 from fairseq_advaug.ops.loss import TINY, smoothing_masses
 from fairseq_advaug.ops.products import IS_AMD, add_weight_gradient, product

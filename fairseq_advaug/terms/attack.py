@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fairseq_advaug import logs
+from fairseq_advaug.common import logs
 from fairseq_advaug.model.inputs import Inputs, Pass, Side
 from fairseq_advaug.model.prediction import Prediction
 from fairseq_advaug.ops.chunks import in_chunks

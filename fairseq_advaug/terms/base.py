@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import ClassVar, get_type_hints
 
-from fairseq_advaug.config import check_ranges
-from fairseq_advaug.config import setting as option
+from fairseq_advaug.common.flags import check_ranges
+from fairseq_advaug.common.flags import setting as option
+from fairseq_advaug.common.registry import Registry
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.registry import Registry
 from fairseq_advaug.terms.step import Step, View
 
 FLAG = "--advaug-terms"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from fairseq_advaug.config import AdvAugCriterionConfig
+from fairseq_advaug.common.flags import AdvAugCriterionConfig
 from fairseq_advaug.ops.targets import Score, Selection
 
 DECAY = 0.9

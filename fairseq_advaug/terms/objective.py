@@ -6,7 +6,7 @@ from itertools import groupby
 
 from torch import Tensor
 
-from fairseq_advaug import logs
+from fairseq_advaug.common import logs
 from fairseq_advaug.ops.targets import Labels, Teacher, total_weight
 from fairseq_advaug.terms.base import Term, share_of
 from fairseq_advaug.terms.curriculum import Curriculum, rescaled

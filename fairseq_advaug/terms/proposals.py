@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairseq_advaug import logs
-from fairseq_advaug.config import AdvAugCriterionConfig
+from fairseq_advaug.common import logs
+from fairseq_advaug.common.flags import AdvAugCriterionConfig
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.bidirectional import BidirectionalLM
 from fairseq_advaug.model.prediction import Prediction
 from fairseq_advaug.ops.products import linear_any_rows
-from fairseq_advaug.terms.bidirectional_lm import BidirectionalLM
 from fairseq_advaug.terms.step import Step
 
 

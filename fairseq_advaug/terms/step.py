@@ -7,15 +7,14 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from fairseq_advaug.config import AdvAugCriterionConfig
-from fairseq_advaug.logs import Logs
+from fairseq_advaug.common.flags import AdvAugCriterionConfig
+from fairseq_advaug.common.logs import Logs
 from fairseq_advaug.model.inputs import Inputs, Side
-from fairseq_advaug.model.prediction import Prediction
 from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.words import Words
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.products import without_weight_gradients
 from fairseq_advaug.ops.targets import Labels, PassTeacher, Score, Target, Teacher
-from fairseq_advaug.ops.vocabulary import Vocabulary
 
 # fairseq scales an fp16 loss only for the final backward. Directions need no unscaling.
 _FP16_GRADIENT_SCALE = 64
@@ -29,20 +28,6 @@ class View:
     targets: Sequence[Target]
     weight: float = 1.0
     curriculum: bool = False  # Learn only from the hardest sentences.
-
-
-@dataclass(frozen=True)
-class Words:
-    """One side of the original batch: the source, or the decoder's input."""
-
-    tokens: Tensor  # [B, L], padded on the right
-    vocabulary: Vocabulary
-    prediction: Prediction | None = None  # Of the LM that proposes words, if a term attacks.
-
-    @cached_property
-    def ordinary(self) -> Tensor:
-        """[B, L] bool: the tokens that may be changed."""
-        return self.vocabulary.ordinary[self.tokens]
 
 
 def differentiable(side: Side) -> Side:

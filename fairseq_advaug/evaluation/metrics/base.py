@@ -10,8 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from fairseq_advaug.common.registry import Registry
 from fairseq_advaug.corpus.words import Tokenizer
-from fairseq_advaug.registry import Registry
 
 DEFAULT_COMET_MODEL = "Unbabel/wmt22-comet-da"
 

@@ -10,8 +10,8 @@ from unittest import mock
 import pytest
 from harness import ROOT, augment, succeeds, train, training_flags
 
-from fairseq_advaug import config
 from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.terms.base import TERMS, Term
 
@@ -83,7 +83,7 @@ def shown(default):
 def test_the_flag_reference_matches_the_config_classes():
     expected = {
         f"`--{entry.name.replace('_', '-')}`": shown(entry.default)
-        for schema in (config.AdvAugCriterionConfig, config.AugmentedTranslationConfig)
+        for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig)
         for entry in fields(schema)
         if "range" in entry.metadata
     }
@@ -102,7 +102,7 @@ def test_the_flag_reference_matches_the_config_classes():
 
 
 def test_the_method_page_names_functions_that_exist():
-    cells = [re.findall(r"`(.+?)`", row[1]) for row in rows_of("method.md")[1:]]
+    cells = [re.findall(r"`(.+?)`", row[1]) for row in rows_of("papers.md")[1:]]
     for path, *names in cells:
         module = importlib.import_module(f"fairseq_advaug.{path[:-3].replace('/', '.')}")
         assert names and all(hasattr(module, name) for name in names)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairseq_advaug.errors import UsageError
 
-PLUGIN = Path(__file__).resolve().parent
+PLUGIN = Path(__file__).resolve().parents[1]
 
 
 def fairseq_train(arguments: Sequence[str], purpose: str, quiet: bool = False) -> None:

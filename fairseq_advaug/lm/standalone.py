@@ -7,13 +7,13 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model
 from torch import Tensor
 
-from fairseq_advaug.config import JointLMConfig
+from fairseq_advaug.common.flags import JointLMConfig
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.bidirectional import BidirectionalLM
 from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.model.from_flags import vocabulary_of
+from fairseq_advaug.model.words import Words
 from fairseq_advaug.ops.products import linear_any_rows
-from fairseq_advaug.settings import vocabulary_of
-from fairseq_advaug.terms.bidirectional_lm import BidirectionalLM
-from fairseq_advaug.terms.step import Words
 
 
 @dataclass

@@ -7,8 +7,8 @@ import torch
 from harness import cli, refusal, succeeds
 
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.evaluation import typos
-from fairseq_advaug.evaluation.word_noise import WordNoise
+from fairseq_advaug.noise import typos
+from fairseq_advaug.noise.words import WordNoise
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from fairseq.models.transformer import TransformerDecoderBase
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Side
 from fairseq_advaug.model.paths import decoder_for, head_for
 from fairseq_advaug.model.prediction import Prediction
-from fairseq_advaug.untyped import FairseqModule
 
 
 class FrozenLM:

@@ -7,17 +7,17 @@ from fairseq.models.transformer import Embedding, TransformerConfig, Transformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairseq_advaug.config import JointLMConfig
+from fairseq_advaug.common.flags import JointLMConfig
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead, PlainHead
 from fairseq_advaug.model.inputs import Side
 from fairseq_advaug.model.paths import decoder_for
 from fairseq_advaug.model.prediction import Prediction
+from fairseq_advaug.model.words import Words
 from fairseq_advaug.ops.padding import reversal, shift_right, take_positions
 from fairseq_advaug.ops.targets import Labels
-from fairseq_advaug.terms.step import Words
-from fairseq_advaug.untyped import FairseqModule
 
 
 def _causal_stack(cfg: JointLMConfig, dictionary: Dictionary) -> FairseqModule:

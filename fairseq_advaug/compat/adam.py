@@ -12,7 +12,7 @@ from fairseq import utils
 from fairseq.optim.adam import Adam
 from torch import Tensor
 
-from fairseq_advaug.ops import devices
+from fairseq_advaug.common import devices
 
 _step_one_by_one = Adam.step
 

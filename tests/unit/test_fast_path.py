@@ -9,7 +9,7 @@ import torch
 from harness import ADVAUG, NO_DROPOUT, Trainee, assert_close, assert_same_learning, augment, cosine
 from methods import every_method, without_dropout
 
-from fairseq_advaug import settings
+from fairseq_advaug.model import from_flags
 from fairseq_advaug.ops import attention, chunks
 from fairseq_advaug.ops import fused_loss as fused
 from fairseq_advaug.ops.loss import plain_loss
@@ -165,8 +165,8 @@ def test_bf16_keeps_fp32_weights_and_nearly_their_gradient(data, path):
 
 
 def test_bf16_on_a_device_without_it_is_called_slow(data, monkeypatch, caplog):
-    settings.warn_if_slow.cache_clear()
-    monkeypatch.setattr(settings, "has_bf16", lambda device: False)
+    from_flags.warn_if_slow.cache_clear()
+    monkeypatch.setattr(from_flags, "has_bf16", lambda device: False)
     trainee = Trainee(data, *ADVAUG, "--advaug-bf16")
     trainee.learn(trainee.batch())
     assert "--advaug-bf16 is slower here" in caplog.text

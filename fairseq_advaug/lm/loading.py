@@ -12,11 +12,11 @@ from fairseq.data import Dictionary, data_utils
 from fairseq.tasks.language_modeling import LanguageModelingTask
 from torch import Tensor
 
-from fairseq_advaug.augment.frozen_lm import FrozenLM
 from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.frozen import FrozenLM
 from fairseq_advaug.model.execution import Execution
-from fairseq_advaug.untyped import FairseqModule
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
-from fairseq_advaug.config import AugmentedTranslationConfig, JointLMConfig
+from fairseq_advaug.common.flags import AugmentedTranslationConfig, JointLMConfig
 from fairseq_advaug.terms.base import Term
 
 logger = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ from fairseq.data import data_utils
 from torch import Tensor
 from torch.nn import functional
 
-from fairseq_advaug.augment.lm_loading import load_language_model
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.typos import WORD, Tally, with_case_of
-from fairseq_advaug.terms.standalone_lm import StandaloneLM
+from fairseq_advaug.lm.loading import load_language_model
+from fairseq_advaug.lm.standalone import StandaloneLM
+from fairseq_advaug.noise.typos import WORD, Tally, with_case_of
 
 NEIGHBOURS = 10
 _COUNTED_SENTENCES = 200_000

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from fairseq.data import Dictionary
 
-from fairseq_advaug.config import SharedConfig
+from fairseq_advaug.common.flags import SharedConfig
 from fairseq_advaug.corpus.subwords import BYTE_PIECE
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution, has_bf16

@@ -13,6 +13,7 @@ from harness import (
     NO_DROPOUT,
     REHEARSES_CUDA,
     STOCK,
+    WAITS,
     Trainee,
     as_on_a_gpu,
     assert_same_learning,
@@ -26,7 +27,6 @@ from harness import (
 )
 from methods import METHODS, every_method, without_dropout
 from ranks import assert_ranks_learn_as_one
-from test_devices import WAITS
 
 pytestmark = pytest.mark.cuda
 DEVICE = "cpu" if REHEARSES_CUDA else "cuda"

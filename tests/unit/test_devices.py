@@ -5,16 +5,10 @@ Reading a value, or a shape that depends on values, is an error there. On a GPU 
 
 import pytest
 import torch
-from harness import ADVAUG, Trainee
+from harness import ADVAUG, WAITS, Trainee
 from methods import METHODS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-
-# The methods that may wait for the device, and why.
-WAITS = {
-    "bpe-dropout": "subword-nmt segments strings, on the host",
-    "agree-bpe": "the same",
-}
 
 
 class OneDevice(TorchDispatchMode):

@@ -1,0 +1,1 @@
+"""What every layer may use: the flags, the registries, and small helpers."""

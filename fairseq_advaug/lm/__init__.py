@@ -1,0 +1,1 @@
+"""Language models: frozen, joint and stand-alone ones, with their data, training and loading."""

@@ -1,0 +1,1 @@
+"""Kinds of noise on raw text."""

@@ -1,0 +1,22 @@
+"""Every module of a release, and each public name in it, can still be imported."""
+
+import importlib
+
+from harness import ROOT
+
+from fairseq_advaug.compat.moved import MOVED
+
+
+def test_the_first_releases_names_are_all_there():
+    missing = []
+    for line in (ROOT / "tests" / "fixtures" / "v1" / "names.txt").read_text().splitlines():
+        path, *names = line.split()
+        module = importlib.import_module(path)
+        missing += [f"{path}.{name}" for name in names if not hasattr(module, name)]
+    assert missing == []
+
+
+def test_an_old_path_gives_the_module_itself():
+    for paths in MOVED.items():
+        old, new = (importlib.import_module(f"fairseq_advaug.{path}") for path in paths)
+        assert old is new and new.__spec__.name == f"fairseq_advaug.{paths[1]}"
