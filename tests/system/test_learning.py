@@ -11,12 +11,12 @@ SHAPE = ["embed-dim=48", "ffn-embed-dim=96", "attention-heads=2"]
 
 @pytest.mark.usefixtures("warm_hydra")
 def test_the_synthetic_language_is_learned(tmp_path):
-    write_corpus(tmp_path, train=1500, valid=40, test=60)
+    write_corpus(tmp_path, train=1000, valid=40, test=60)
     splits = [f"--{split}pref={tmp_path / split}" for split in ("train", "valid", "test")]
     options = [*splits, "-s", "src", "-t", "tgt", "--out", tmp_path / "out", "--pieces", 500]
     methods = "advaug@lm-embed-dim=16@lm-ffn-embed-dim=16,recommended@pretrain=0@average=2"
     flags = [f"--{side}-{setting}" for side in ("encoder", "decoder") for setting in SHAPE]
-    flags += ["--max-tokens=512", "--lr=0.01", "--dropout=0"]
-    command("compare", *options, "--method", methods, "--epochs", 8, "--beam", 1, flags=flags)
+    flags += ["--max-tokens=384", "--lr=0.01", "--dropout=0"]
+    command("compare", *options, "--method", methods, "--epochs", 4, "--beam", 1, flags=flags)
     for run in read_json(tmp_path / "out" / "report-test" / "results.json")["runs"]:
         assert run["scores"]["clean"]["bleu"] > BLEU_FLOOR, run["system"]
