@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -63,6 +64,23 @@ class Scorer:
         setup = metric_setup(settings, [references], tokenize)
         self.metrics: Mapping[str, Metric] = {n: METRICS[n](setup) for n in DEFAULT_METRICS}
         self._blank = Segments((), (), references)
+
+    @functools.cached_property
+    def bleu(self) -> Any:
+        """sacreBLEU's own object, which holds the references. So do the next two."""
+        return self._holding_references("bleu")
+
+    @functools.cached_property
+    def chrf(self) -> Any:
+        return self._holding_references("chrf")
+
+    @functools.cached_property
+    def tokenized_bleu(self) -> Any:
+        return self._holding_references("tokenized_bleu")
+
+    def _holding_references(self, name: str) -> Any:
+        metric: Any = self.metrics[name]
+        return metric.with_references(self._blank)
 
     def signatures(self) -> dict[str, str]:
         return {name: metric.signature() for name, metric in self.metrics.items()}

@@ -285,3 +285,19 @@ def test_applying_again_changes_nothing():
     assert "user-dir" in [repair.name for repair in repairs]
     assert compat.active_repairs() == repairs
     assert utils.import_user_module is import_user_module
+
+
+def test_a_checkpoint_that_is_copied_over_another_is_never_half_there(tmp_path, monkeypatch):
+    def cut_off(_, target, *__, **___):
+        Path(target).write_text("ha")
+        raise KeyboardInterrupt
+
+    new, last = tmp_path / "checkpoint2.pt", tmp_path / "checkpoint_last.pt"
+    new.write_text("new")
+    last.write_text("old")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("shutil.copyfile", cut_off)
+        checkpoint_utils.PathManager.copy(str(new), str(last), overwrite=True)
+    assert last.read_text() == "old"
+    assert checkpoint_utils.PathManager.copy(str(new), str(last), overwrite=True)
+    assert last.read_text() == "new"

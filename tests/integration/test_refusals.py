@@ -1,5 +1,7 @@
 """What cannot work is refused before the first update, by flag and with a remedy."""
 
+import re
+
 import pytest
 from harness import ADVAUG, STOCK, Trainee, augment, fairseq, terms, train
 
@@ -57,3 +59,17 @@ def test_sharding_and_other_models_are_refused(data, tmp_path, flags):
         fairseq("train", *common, "--arch=lstm", "--num-workers=0")
     with pytest.raises(UsageError, match="use pytorch_ddp or legacy_ddp"):
         Trainee(data, *flags, "--ddp-backend=fully_sharded")
+
+
+@pytest.mark.parametrize(
+    ("flags", "idle"),
+    [
+        ("--augment swap --augment-prob 0.01", ["--augment-prob"]),
+        ("--augment blank --augment-prob 0.01 --advaug-src-ratio 0.3", ["--advaug-src-ratio"]),
+        ("--advaug-terms clean,adv --advaug-src-ratio 0.3", []),
+    ],
+)
+def test_a_flag_without_effect_is_warned_of(data, tmp_path, flags, idle):
+    usual = [*terms("clean"), *augment("none"), "--no-save", "--disable-validation"]
+    log = train(data, tmp_path, *usual, *flags.split(), updates=1).log
+    assert re.findall(r"(\S+) has no effect", log) == idle

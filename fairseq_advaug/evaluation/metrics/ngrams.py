@@ -1,5 +1,6 @@
 """sacreBLEU's metrics, set up for the target language."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,12 @@ class _SacreMetric(Metric):
 
     def _texts(self, segments: Segments, lines: slice) -> tuple[Sequence[str], list[Sequence[str]]]:
         return segments.hypotheses[lines], [each[lines] for each in segments.references]
+
+    def with_references(self, segments: Segments) -> Any:
+        """A copy of sacreBLEU's object, whose `corpus_score` then needs only hypotheses."""
+        holder = copy.copy(self.sacrebleu)
+        holder._ref_cache = holder._cache_references(self._texts(segments, slice(None))[1])
+        return holder
 
     def score(self, totals: np.ndarray) -> float:
         return self.sacrebleu._compute_score_from_stats(totals.astype(int).tolist()).score
