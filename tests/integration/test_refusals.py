@@ -70,6 +70,12 @@ def test_sharding_and_other_models_are_refused(data, tmp_path, flags):
     ],
 )
 def test_a_flag_without_effect_is_warned_of(data, tmp_path, flags, idle):
-    usual = [*terms("clean"), *augment("none"), "--no-save", "--disable-validation"]
+    usual = [
+        "--criterion=advaug",
+        "--advaug-terms=clean",
+        *augment("none"),
+        "--no-save",
+        "--disable-validation",
+    ]
     log = train(data, tmp_path, *usual, *flags.split(), updates=1).log
     assert re.findall(r"(\S+) has no effect", log) == idle
