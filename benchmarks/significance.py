@@ -1,12 +1,14 @@
-"""A paired bootstrap over BLEU's counts, so that no translation has to be kept."""
+"""BLEU's counts by blocks of sentences, so that no translation has to be kept for a bootstrap."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from sacrebleu import BLEU
 
+from fairseq_advaug.evaluation.significance import gains_over_seeds, resampled_scores
+
 BLOCK = 20  # Sentences. Single ones would make a run's file ten times as large.
-RESAMPLES = 1000
+_SEED = 12345  # sacreBLEU's default. The published table must not follow the environment.
 Blocks = list[list[int]]  # For each block: 4 counts of matches, 4 of n-grams, and both lengths.
 
 
@@ -19,9 +21,9 @@ def block_counts(hypotheses: Sequence[str], references: Sequence[str]) -> Blocks
     return blocks
 
 
-def bleu(blocks: np.ndarray) -> float:
-    """Of blocks [B, 10]."""
-    total = blocks.sum(0).tolist()
+def bleu(totals: np.ndarray) -> float:
+    """Of the blocks' sum [10]."""
+    total = totals.astype(int).tolist()
     return BLEU.compute_bleu(total[:4], total[4:8], total[8], total[9]).score
 
 
@@ -38,15 +40,11 @@ def precision(blocks: Blocks) -> float:
 
 
 def p_value(baseline: Sequence[Blocks], system: Sequence[Blocks]) -> float:
-    """Two-sided, for the difference of mean BLEU. It resamples the blocks and each side's seeds."""
-    random = np.random.default_rng(0)
-    sides = np.array(baseline), np.array(system)  # [seeds, B, 10]
-    count, differences = sides[0].shape[1], np.empty(RESAMPLES)
-    for index in range(RESAMPLES):
-        picked = random.integers(count, size=count)
-        before, after = (
-            np.mean([bleu(run[picked]) for run in random.choice(runs, len(runs))]) for runs in sides
-        )
-        differences[index] = after - before
-    rarer = min((differences <= 0).sum(), (differences >= 0).sum())
-    return min(1.0, 2 * (int(rarer) + 1) / (RESAMPLES + 1))
+    """Two-sided, from the resampled gains that give `compare` its interval."""
+    before, after = (
+        np.array([resampled_scores(np.array(run), bleu, _SEED) for run in runs])
+        for runs in (baseline, system)
+    )
+    gains = gains_over_seeds(before, after)
+    rarer = min((gains <= 0).sum(), (gains >= 0).sum())
+    return min(1.0, 2 * (int(rarer) + 1) / (len(gains) + 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import systems
-from runs import NOISE, Row, load
+from runs import Row
 from significance import length_ratio, p_value, precision
 from standings import Standings
 
@@ -40,8 +40,9 @@ def _learning_curve(run: Row) -> Line:
 class Summary:
     def __init__(self, standings: Standings) -> None:
         self.standings = standings
-        self.seeds = {name: found for name in systems.SETTINGS if (found := standings.seeds(name))}
-        self.main_systems = [name for name in self.seeds if name in systems.SEEDS]
+        experiments = standings.experiments
+        self.seeds = {name: found for name in experiments if (found := standings.seeds(name))}
+        self.main_systems = [name for name in self.seeds if experiments[name].seeds > 1]
         self.baseline = self.seeds["baseline"]
 
     def cost(self, run: Row) -> float:
@@ -79,7 +80,8 @@ class Summary:
         return self._overview(name for name in self.seeds if name not in self.main_systems)
 
     def noise(self) -> str:
-        sets = {name: f"{rate:.0%}" for name, rate in NOISE.items() if name.startswith("word")}
+        noise = [name for name in self.baseline[0]["test"] if name.startswith("word:")]
+        sets = {name: f"{float(name.partition(':')[2]):.0%}" for name in noise}
         rows = [[f"`{name}`", *self._scores(name, sets)] for name in self.main_systems]
         return _markdown(["Word noise", *sets.values()], rows)
 
@@ -114,14 +116,13 @@ class Summary:
     def tuning(self) -> str:
         rows = []
         for name in self.seeds:
-            labels = {setting: label for label, setting in systems.SETTINGS[name].items()}
-            for run in self.standings.tried(name):
+            for method, run in self.standings.tried(name).items():
                 losses = run["valid_nll"][-1]
-                bold = "**" if run["setting"] == self.standings.chosen(name) else ""
+                bold = "**" if method == self.standings.chosen(name) else ""
                 rows.append(
                     [
                         f"`{name}`",
-                        labels[run["setting"]],
+                        f"`{method.replace(systems.COMMON, '')}`",
                         f"{bold}{run['valid_bleu']:.1f}{bold}",
                         f"{min(losses):.2f}",
                         f"{losses[-1]:.2f}",
@@ -145,10 +146,10 @@ class Summary:
         by_time = Chart("time", "", "wall time over stock's", "validation BLEU", marked=True)
         by_epoch = Chart("overfitting", "", "epochs, over all stages", "validation loss (bits)")
         for name in self.main_systems:
-            for run in self.standings.tried(name):
+            for run in self.standings.tried(name).values():
                 by_time.lines[name].append([(self.cost(run), run["valid_bleu"], None)])
             by_epoch.lines[name].append(_learning_curve(self.seeds[name][0]))
-        if control := load(self.standings.results, systems.EQUAL_DROPOUT, 1):
+        if control := self.standings.runs.get((systems.EQUAL_DROPOUT, 1)):
             by_epoch.lines["baseline, with the methods' dropout"].append(_learning_curve(control))
         return [by_time, by_epoch]
 

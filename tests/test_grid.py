@@ -1,11 +1,9 @@
-"""The Multi30k grid's bookkeeping and statistics. Its training is too slow for a test."""
+"""The Multi30k grid: its bookkeeping, its statistics, and a miniature of its training."""
 
 import csv
 import random
 import shutil
-import subprocess
-import sys
-from dataclasses import dataclass
+from dataclasses import replace
 
 import grid
 import numpy as np
@@ -14,9 +12,18 @@ import runs
 import significance
 import summary
 import systems
-from forked import in_fresh_process
+from harness import SMALL_SHAPE
 from sacrebleu import BLEU
 from standings import Standings
+
+from fairseq_advaug.experiments import executors
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.flags import same_values
+from fairseq_advaug.experiments.layers import choose_flags
+from fairseq_advaug.experiments.methods import parse_method
+from fairseq_advaug.experiments.workshop import checked_methods
+
+PUBLISHED = summary.ROOT / "benchmarks" / "results"
 
 
 def sentences(seed, wrong_share):
@@ -34,7 +41,7 @@ def blocks(seed, wrong_share):
 def test_blocks_add_up_to_the_bleu_of_the_corpus():
     hypotheses, references = sentences(1, 0.2)
     expected = BLEU().corpus_score(hypotheses, [references]).score
-    assert significance.bleu(np.array(blocks(1, 0.2))) == pytest.approx(expected)
+    assert significance.bleu(np.sum(blocks(1, 0.2), 0)) == pytest.approx(expected)
 
 
 def test_short_translations_lose_length_but_not_precision():
@@ -44,7 +51,7 @@ def test_short_translations_lose_length_but_not_precision():
     words = sum(len(reference.split()) for reference in references)
     assert significance.length_ratio(counts) == pytest.approx(4 * 210 / words)
     assert significance.precision(counts) == pytest.approx(100)
-    assert significance.bleu(np.array(counts)) < 50
+    assert significance.bleu(np.sum(counts, 0)) < 50
 
 
 def test_a_gain_is_significant_unless_the_seeds_disagree():
@@ -54,32 +61,33 @@ def test_a_gain_is_significant_unless_the_seeds_disagree():
     assert significance.p_value(baseline, [blocks(3, 0.1), blocks(4, 0.35)]) > 0.2
 
 
-def test_the_folder_of_an_lm_tells_its_training_time(lms):
-    assert runs.seconds(next(lms.glob("*/train-lm.json")).parent) > 0
-
-
-@dataclass
-class MadeUpWorkshop:
+def made_up(setting, seed):
     """A setting is its validation BLEU, and test BLEU ranks the other way."""
-
-    def run(self, setting, seed):
-        scores = dict.fromkeys(("bleu", "sacrebleu", "chrf"), 100 - float(setting))
-        return {
-            **dict.fromkeys(("train_seconds", "stock_epoch_seconds", "commit", "hardware"), 1),
-            "setting": setting,
-            "seed": seed,
-            "valid_bleu": float(setting),
-            "valid_nll": [[3.0]],
-            "test": {"clean": scores, "word:0.1": scores},
-        }
+    scores = dict.fromkeys(("bleu", "sacrebleu", "chrf"), 100 - float(setting))
+    return {
+        **dict.fromkeys(("train_seconds", "stock_epoch_seconds", "commit", "hardware"), 1),
+        "setting": setting,
+        "seed": seed,
+        "valid_bleu": float(setting),
+        "valid_nll": [[3.0]],
+        "test": {"clean": scores, "word:0.1": scores},
+    }
 
 
-def test_further_seeds_go_to_the_best_on_validation_and_nothing_runs_twice(
-    tmp_path, monkeypatch, capsys
-):
-    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30", "b": "32", "c": "31"}})
+class MadeUpGrid:
+    def run(self, jobs):
+        return {job: made_up(*job) for job in jobs if job[0] != "fails"}
+
+
+def standings_of(results, **methods):
+    seeds = {"baseline": 3, "sca": 2}
+    return Standings(results, {k: Experiment(method=v, seeds=seeds[k]) for k, v in methods.items()})
+
+
+def test_further_seeds_go_to_the_best_on_validation_and_nothing_runs_twice(tmp_path, capsys):
     for new_runs in (5, 0):
-        assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 2) == 0
+        standings = standings_of(tmp_path, baseline=["30", "32", "31"])
+        assert grid.train(MadeUpGrid(), standings, ["baseline"]) == 0
         assert len(capsys.readouterr().out.splitlines()) == new_runs
     rows = csv.DictReader((tmp_path / "multi30k-10k.csv").read_text().splitlines())
     assert [(row["setting"], row["seed"], row["noise"]) for row in rows] == [
@@ -87,54 +95,98 @@ def test_further_seeds_go_to_the_best_on_validation_and_nothing_runs_twice(
     ]
 
 
-def test_every_system_gets_a_second_seed_before_any_gets_a_third(tmp_path, monkeypatch):
-    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30"}, "sca": {"b": "31"}})
+def test_every_system_gets_a_second_seed_before_any_gets_a_third(tmp_path):
+    standings = standings_of(tmp_path, baseline=["30"], sca=["31"])
     for setting in ("30", "31"):
-        runs.save(MadeUpWorkshop().run(setting, 1), tmp_path)
-    assert Standings(tmp_path).missing(["baseline", "sca"]) == [("30", 2), ("31", 2), ("30", 3)]
+        standings.add(made_up(setting, 1))
+    assert standings.missing(["baseline", "sca"]) == [("30", 2), ("31", 2), ("30", 3)]
 
 
-def test_a_seed_that_the_warm_up_stopped_is_run_again_and_not_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "30"}})
-    standings = Standings(tmp_path)
+def test_a_seed_that_the_warm_up_stopped_is_run_again_and_not_scored(tmp_path):
+    standings = standings_of(tmp_path, baseline=["30"])
 
     def store(setting, seed, epochs):
-        run = MadeUpWorkshop().run("30", seed)
-        runs.save({**run, "setting": setting, "valid_nll": [[3.0] * 30, [3.0] * epochs]}, tmp_path)
+        losses = [[3.0] * 30, [3.0] * epochs]
+        standings.add(made_up("30", seed) | {"setting": setting, "valid_nll": losses})
 
     for seed, epochs in ((1, 43), (2, 17), (3, 12)):
         store("30", seed, epochs)
     assert [run["seed"] for run in standings.seeds("baseline")] == [1, 2]
-    assert standings.missing(["baseline"]) == [("30 --patience 20", 3)]
-    store("30 --patience 20", 3, 50)
+    assert standings.missing(["baseline"]) == [("30@patience=20", 3)]
+    store("30@patience=20", 3, 50)
     assert [len(run["valid_nll"][-1]) for run in standings.seeds("baseline")] == [43, 17, 50]
     assert standings.missing(["baseline"]) == []
 
 
-def test_a_failed_run_does_not_stop_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(systems, "SETTINGS", {"baseline": {"a": "no number", "b": "32"}})
-    assert grid.train(MadeUpWorkshop(), Standings(tmp_path), ["baseline"], 1) == 1
-    assert Standings(tmp_path).missing(["baseline"]) == [("no number", 1)]
+def test_a_failed_run_does_not_stop_the_others(tmp_path):
+    standings = standings_of(tmp_path, baseline=["fails", "32"])
+    assert grid.train(MadeUpGrid(), standings, ["baseline"]) == 1
+    assert standings.missing(["baseline"]) == [("fails", 1)]
 
 
-def threads_of_a_new_interpreter(jobs):
-    grid.share_threads(jobs)
-    code = "import torch; print(torch.get_num_threads())"
-    return int(subprocess.check_output([sys.executable, "-c", code]))
+def test_the_experiment_files_ask_for_what_the_stored_runs_had():
+    standings = Standings(PUBLISHED)
+    experiments = list(standings.experiments.values())
+    assert all(map(checked_methods, experiments))
+    assert standings.missing(list(standings.experiments)) == []
+    assert grid.shared_options(experiments) == runs.FIRST_RELEASE["options"]
+    for (name, _), run in standings.runs.items():
+        method, words = parse_method(name), run["setting"].rpartition(" then ")[2].split()
+        flags = choose_flags(experiments[0], method, True).flags
+        flags["max-epoch"] = [str(method.epochs or experiments[0].epochs)]
+        for flag, value in dict(zip(words[::2], words[1::2], strict=True)).items():
+            assert flag.endswith("-lm") or same_values(flags[flag[2:]], [value])
 
 
-def test_the_commands_of_a_run_keep_to_its_share_of_the_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert in_fresh_process(threads_of_a_new_interpreter, 1000) == 1
+def test_the_preset_recommended_is_the_grids_best():
+    standings = Standings(PUBLISHED)
+    best, preset = map(parse_method, (standings.chosen("recommended"), "recommended"))
+    assert (best.pretrain, best.average) == (preset.pretrain, preset.average)
+    assert choose_flags(Experiment(), best, True) == choose_flags(Experiment(), preset, True)
+
+
+def test_the_grid_trains_and_refuses_other_text(text, tmp_path, monkeypatch):
+    for split, name in (("train", "train"), ("valid", "val"), ("test", "test_2016_flickr")):
+        for side, lang in (("src", "de"), ("tgt", "en")):
+            kept = (text / f"{split}.{side}").read_text().splitlines(keepends=True)
+            (tmp_path / f"{name}.{lang}").write_text("".join(kept[: 50 if split == "train" else 3]))
+    small = replace(
+        systems.read()["baseline"],
+        method=["baseline@pretrain=1@average=2@epochs=2"],
+        seeds=1,
+        beam=1,
+        noise=["typos:0.15"],
+        flags=SMALL_SHAPE,
+    )
+    monkeypatch.setattr(systems, "read", lambda: {"baseline": small})
+    monkeypatch.setitem(executors.START_METHODS, "cpu", "fork")
+    monkeypatch.setattr(grid, "PAIRS", 40)
+
+    def run(results):
+        folders = {"corpus": tmp_path, "work": tmp_path / "work", "results": results}
+        grid.main([*(f"--{name}={path}" for name, path in folders.items()), "--commit=abc"])
+
+    run(tmp_path / "results")
+    (stored,) = runs.load(tmp_path / "results").values()
+    assert list(map(len, stored["valid_nll"])) == [1, 2]
+    assert list(stored["test"]) == ["clean", "typos:0.15"]
+    (stock,) = (tmp_path / "work").glob("stock-*/train.log")
+    assert "criterion: LabelSmoothedCrossEntropyCriterion" in stock.read_text()
+    noise = (tmp_path / "work/stages/noisy-test.typos-0.15.json").read_text()
+    assert "--min-letters 4" in noise
+
+    monkeypatch.setattr(grid, "PAIRS", 30)
+    for results, remedy in ((tmp_path / "results", "--results"), (tmp_path / "new", "--work")):
+        with pytest.raises(SystemExit, match=f"other pairs; name another {remedy}"):
+            run(results)
 
 
 def test_the_published_tables_are_those_of_the_stored_runs(tmp_path):
-    published = summary.ROOT / "benchmarks" / "results"
-    shutil.copytree(published / "runs", tmp_path / "runs")
+    shutil.copytree(PUBLISHED / "runs", tmp_path / "runs")
     standings = Standings(tmp_path)
     standings.write()
     for name in ("multi30k-10k.csv", "multi30k-10k-tuning.csv"):
-        assert (tmp_path / name).read_bytes() == (published / name).read_bytes()
+        assert (tmp_path / name).read_bytes() == (PUBLISHED / name).read_bytes()
     for page in summary.PAGES:
         text = page.read_text(encoding="utf-8")
         assert "<!-- table headline -->" in text
