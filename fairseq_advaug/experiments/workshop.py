@@ -168,6 +168,8 @@ class Workshop:
             folder, *flags = training.commands[0].words[1:]
             if Path(folder) in links:  # They may not be there yet.
                 folder = str(next(iter(links[Path(folder)].links.values())).parent)
+            if self.experiment.tag and not self._synthetic:  # The real pairs' dictionary lacks it.
+                flags.append("--advaug-protect=")
             arguments[training.name] = [folder, *flags]
         if arguments:
             own = [str(path) for each in stages if isinstance(each, Model) for path in each.outputs]
