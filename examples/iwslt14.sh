@@ -2,7 +2,7 @@
 # IWSLT14 German, Spanish or Hebrew to English, as in the SCA paper (TED talks; CC BY-NC-ND 3.0).
 #
 # Usage: examples/iwslt14.sh [OPTIONS] [-- FLAGS FOR fairseq-train]
-#   --source LANG  de (default), es or he
+#   --source LANG  de (default), which is lower-cased; or es or he, which keep their case
 #   --corpus PATH  an archive, or a folder of archives or of their files. German is downloaded
 #                  by default. The others need 2014-01.tgz from https://wit3.fbk.eu/2014-01
 #   --valid-set NAME, --test-set NAME
@@ -36,6 +36,7 @@ write_text() {
         fail "fetch 2014-01.tgz from https://wit3.fbk.eu/2014-01, and name it with --corpus"
     fetch iwslt14 "$pair.tgz" "train.tags.$pair.*" "IWSLT*.$pair.*.xml"
     if [[ $source == de ]]; then
+        wit3_flag=--as-fairseq
         wit3_into all train.tags.de-en.LANG
         split_german
         wit3_into test IWSLT14.{TED.dev2010,TEDX.dev2012,TED.tst201{0,1,2}}.de-en.LANG.xml
@@ -46,5 +47,13 @@ write_text() {
     fi
 }
 
-write_text_once iwslt14 --source "$source" --valid-set "$valid_set" --test-set "$test_set"
-engine iwslt14 "${splits[@]}" --testpref "$text/test"
+settings=(--source "$source" --valid-set "$valid_set" --test-set "$test_set") case_flag=--lowercase
+if [[ -f $out/data/prepare.json && -f $out/settings && $(<"$out/settings") == "${settings[*]}" ]]; then
+    echo "$out is from the first release, and keeps its lower-cased text and its references" >&2
+elif [[ $source == de ]]; then
+    settings+=(as-fairseq)
+else
+    settings+=(cased) case_flag=''
+fi
+write_text_once iwslt14 "${settings[@]}"
+engine iwslt14 "${splits[@]}" --testpref "$text/test" ${case_flag:+"$case_flag"}

@@ -15,6 +15,7 @@ import systems
 from harness import SMALL_SHAPE
 from sacrebleu import BLEU
 from standings import Standings
+from warm_commands import warm_up
 
 from fairseq_advaug.experiments import executors
 from fairseq_advaug.experiments.experiment import Experiment
@@ -161,6 +162,7 @@ def test_the_grid_trains_and_refuses_other_text(text, tmp_path, monkeypatch):
     monkeypatch.setattr(systems, "read", lambda: {"baseline": small})
     monkeypatch.setitem(executors.START_METHODS, "cpu", "fork")
     monkeypatch.setattr(grid, "PAIRS", 40)
+    warm_up()
 
     def run(results):
         folders = {"corpus": tmp_path, "work": tmp_path / "work", "results": results}

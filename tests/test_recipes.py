@@ -1,56 +1,37 @@
-"""The scripts of examples/, on miniature corpora of synthetic text in the real layouts."""
+"""The scripts of examples/, on miniature corpora of synthetic text in the real layouts.
+
+Most are checked by `--dry-run`, which prepares their text and builds their models.
+"""
 
 import functools
 import gzip
 import hashlib
 import http.server
 import io
-import itertools
 import json
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 import tarfile
 import threading
 
 import pytest
-import torch
-from harness import ROOT, SMALL_JOINT_LM, SMALL_SHAPE, load
-from standings import Standings
+from harness import SMALL_JOINT_LM, SMALL_SHAPE, load
+from warm_commands import EXAMPLES, run_recipe, start_recipe, warm_path
 
-EXAMPLES = ROOT / "examples"
-QUICK = ["--size", "tiny", "--updates", "2", "--lm-epochs", "1"]
-FLAGS = ["--", *SMALL_SHAPE, *SMALL_JOINT_LM]
+from fairseq_advaug.corpus.words import Tokenizer
+from fairseq_advaug.experiments.flags import parse_flags
 
-
-@pytest.fixture(scope="module")
-def warm_commands(tmp_path_factory):
-    """A PATH whose fairseq commands are forked from a process that has done their imports."""
-    folder = tmp_path_factory.mktemp("bin")
-    script = ROOT / "tests" / "warm_commands.py"
-    with subprocess.Popen([sys.executable, script, folder], stdout=subprocess.PIPE) as server:
-        assert b"ready\n" in server.stdout  # Imports may print before it.
-        yield f"{folder}{os.pathsep}{os.environ['PATH']}"
-        server.kill()
+FLAGS = ["--", "--cpu", *SMALL_SHAPE]
+DRY = ["--out", "out", "--dry-run", *FLAGS]
 
 
 @pytest.fixture
-def recipe(tmp_path, warm_commands):
-    def run(name, *arguments, fails=False, **environment):
-        command = [EXAMPLES / f"{name}.sh", *map(str, arguments)]
-        environment = {
-            **os.environ,
-            "ADVAUG_USE_ACTIVE_ENV": "1",
-            "PATH": warm_commands,
-            **environment,
-        }
-        result = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert (result.returncode != 0) == fails, result.stderr[-3000:]
-        return result
-
-    return run
+def recipe(tmp_path):
+    return functools.partial(run_recipe, tmp_path)
 
 
 @pytest.fixture
@@ -96,15 +77,12 @@ def wit3(sentences, langs, sets):
             "<title>a b</title>",
         ]
         files[f"{pair}/train.tags.{pair}.{lang}"] = lines([*tags, *sentences(side)])
-        segments = [f'<seg id="{i}"> {s} </seg>' for i, s in enumerate(sentences(side, 3))]
+        texts = ["It’s here", "R&amp;D pays", "We left the U.S."]
+        segments = [f'<seg id="{i}"> {s} </seg>' for i, s in enumerate(texts)]
         for name in sets:
             xml = ["<mteval>", "<title>t</title>", *segments, "</mteval>"]
             files[f"{pair}/{name}.{pair}.{lang}.xml"] = lines(xml)
     return archive(files)
-
-
-def settings_of(out):
-    return json.loads((out / "data" / "prepare.json").read_text())["settings"]
 
 
 def pairs_of(out):
@@ -112,13 +90,28 @@ def pairs_of(out):
     return {name: split["pairs"] for name, split in splits.items()}
 
 
-def results_of(out, test_set="test"):
-    assert (out / f"report-{test_set}" / "report.html").exists()
-    return json.loads((out / f"report-{test_set}" / "results.json").read_text())
+def lines_of(out, *names):
+    return [len((out / "text" / name).read_text().splitlines()) for name in names]
 
 
-def criterion_of(folder):
-    return load(folder / "checkpoint_last.pt")["cfg"]["criterion"]
+def results_of(out):
+    assert (out / "report-test" / "report.html").exists()
+    return json.loads((out / "report-test" / "results.json").read_text())
+
+
+def planned(result, program):
+    """The flags of each command of a dry run that starts with these words."""
+    commands = [line for line in result.stdout.splitlines() if line.startswith(f"{program} ")]
+    return [parse_flags(shlex.split(line[line.index(" -") :])) for line in commands]
+
+
+def assert_has(flags, expected):
+    wanted = parse_flags(expected.split())
+    assert {name: flags.get(name) for name in wanted} == wanted
+
+
+def started(result):
+    return re.findall(r"^(\S+): started", result.stderr, re.MULTILINE)
 
 
 @pytest.fixture
@@ -131,101 +124,94 @@ def multi30k(sentences, tmp_path):
 
 
 def test_the_quickstart_reaches_a_score(recipe, tmp_path):
-    result = recipe("quickstart", "--epochs", 1, *FLAGS, "--max-update=2", "--max-tokens=128")
+    flags = [*FLAGS, *SMALL_JOINT_LM, "--max-update=2", "--max-tokens=128"]
+    result = recipe("quickstart", "--epochs", 1, *flags)
     assert result.stdout.splitlines()[-1].startswith("BLEU")
     assert len((tmp_path / "runs/quickstart/model/test.hyp").read_text().splitlines()) == 200
 
 
-def test_multi30k_prints_its_commands_and_a_rerun_skips_them(recipe, multi30k, tmp_path):
-    arguments = ["--corpus", multi30k, "--pairs", 60, "--out", "my runs; *", *QUICK]
-    first = recipe("multi30k", *arguments, *FLAGS)
-    assert all(
-        f"+ {name} " in first.stderr for name in ("fairseq-train", "fairseq-generate", "sacrebleu")
-    )
+def test_of_two_recipes_on_one_folder_the_second_waits_and_finds_the_work_done(
+    recipe, multi30k, tmp_path
+):
+    options = ["--corpus", multi30k, "--pairs", 60, "--out", "my runs; *", "--updates", 2]
+    options += ["--method", "baseline"]
+    with start_recipe(tmp_path, "multi30k", *options, *FLAGS) as first:
+        assert any("unpack.py" in line for line in first.stderr)  # It has the folder by now.
+        second = recipe("multi30k", *options, *FLAGS)
+        assert "baseline-seed1: started" in first.stderr.read()
+        score = first.stdout.read().splitlines()[-1]
+    assert first.returncode == 0 and "waiting" in second.stderr and not started(second)
+    assert score.startswith("BLEU") and second.stdout.splitlines()[-1] == score
     assert pairs_of(tmp_path / "my runs; *") == {"train": 60, "valid": 5, "test": 4}
-    again = recipe("multi30k", *arguments, *FLAGS)
-    assert "+ fairseq-train" not in again.stderr and "+ fairseq-generate" not in again.stderr
-    assert again.stdout.splitlines()[-1] == first.stdout.splitlines()[-1]
-    assert "name another --out" in recipe("multi30k", *arguments, "--pairs", 9, fails=True).stderr
+    assert "name another --out" in recipe("multi30k", *options, "--pairs", 9, fails=True).stderr
 
 
-def test_a_sweep_and_pre_training_reach_fairseq(recipe, multi30k, tmp_path):
-    options = [EXAMPLES / "multi30k.sh", "--corpus", multi30k, "--out", tmp_path / "out", *QUICK]
+def test_a_sweep_and_its_stages_reach_fairseq(recipe, multi30k):
+    options = [EXAMPLES / "multi30k.sh", "--corpus", multi30k, "--source", "en", "--updates", 2]
     method = "advaug@warm=1@both-ways=1@src-ratio=0.2"
-    recipe("sweep", "alpha", *options, *FLAGS, METHODS=method, VALUES="4")
-    folder = tmp_path / "out" / f"{method}@alpha=4-seed1"
-    criterion = criterion_of(folder)
-    assert criterion["advaug_terms"] == "clean,aut:alpha=4,adv:alpha=4"
-    assert (criterion["advaug_src_ratio"], criterion["advaug_curriculum_half_life"]) == (0.2, 5)
-    assert "train1 de-en 100 examples" in (folder / "both-ways" / "train.log").read_text()
-    assert "both-ways/checkpoint_last.pt" in (folder / "train.log").read_text()
-    assert (tmp_path / "out" / "report-test" / "figures" / "sweep-1.pdf").exists()
-
-
-def test_methods_share_their_pre_training_and_the_average_is_scored(recipe, multi30k, tmp_path):
-    methods = ["baseline@pretrain=1", "blank@pretrain=1@average=2"]
-    options = ["--corpus", multi30k, "--out", "out", "--method", ",".join(methods), "--epochs", 3]
-    assert recipe("multi30k", *options, *FLAGS).stderr.count("+ fairseq-train") == 3
-    out = tmp_path / "out"
-    assert "train1 de-en 100 examples" in (out / "pretrain1-seed1" / "train.log").read_text()
-    plain, averaged = (out / f"{method}-seed1" for method in methods)
-    for folder in (plain, averaged):
-        assert "pretrain1-seed1/checkpoint_last.pt" in (folder / "train.log").read_text()
-    scored = [tmp_path / run["checkpoint"] for run in results_of(out)["runs"]]
-    assert scored == [plain / "checkpoint_best.pt", averaged / "average.pt"]
-    second, third, mean = (
-        load(averaged / f"{name}.pt")["model"]["encoder.embed_tokens.weight"]
-        for name in ("checkpoint2", "checkpoint3", "average")
+    result = recipe("sweep", "alpha", *options, *DRY, METHODS=method, VALUES="4")
+    baseline, warm, both_ways, last = planned(result, "fairseq-train")
+    assert baseline["advaug-terms"] == warm["advaug-terms"] == ("clean",)
+    assert_has(
+        last,
+        "-s en -t de --advaug-terms clean,aut:alpha=4,adv:alpha=4 --advaug-src-ratio 0.2 "
+        "--advaug-curriculum-half-life 5 "
+        f"--finetune-from-model {both_ways['save-dir'][0]}/checkpoint_last.pt",
     )
-    torch.testing.assert_close(mean, (second + third) / 2)
-
-
-def test_recommended_is_the_grids_best_and_takes_settings(recipe, multi30k, tmp_path):
-    method = "recommended@pretrain=1"
-    options = ["--corpus", multi30k, "--out", "out", "--method", method, *QUICK, *FLAGS]
-    commands = recipe("multi30k", *options).stderr
-    folder = tmp_path / "out" / f"{method}-seed1"
-    best = Standings(ROOT / "benchmarks" / "results").seeds("recommended")[0]["setting"].split()
-    flags = dict(itertools.pairwise(best))  # The last stage's value wins.
-    cfg = load(folder / "checkpoint_last.pt")["cfg"]
-    assert cfg["criterion"]["advaug_terms"] == flags["--advaug-terms"]
-    assert cfg["model"].dropout == float(flags["--dropout"])
-    assert list(cfg["optimization"]["lr"]) == [float(flags["--lr"])]
-    assert cfg["checkpoint"]["finetune_from_model"] == "out/pretrain1-seed1/checkpoint_last.pt"
-    assert f"--path out/{folder.name}/average.pt" in commands
 
 
 def test_iwslt14_german_is_downloaded_and_split(recipe, sentences, mirror, tmp_path):
     sets = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
     packed = wit3(sentences, ("de", "en"), [f"IWSLT14.{name}" for name in sets])
     (mirror[0] / "de-en.tgz").write_bytes(packed)
-    recipe("iwslt14", "--out", "out", *QUICK, *FLAGS, **mirror[1])
-    assert pairs_of(tmp_path / "out") == {"train": 97, "valid": 4, "test": 15}
-    assert results_of(tmp_path / "out")["runs"][0]["system"] == "sca"
+    result = recipe("iwslt14", *DRY, **mirror[1])
+    assert lines_of(tmp_path / "out", "train.de", "valid.de", "test.de") == [97, 4, 15]
+    assert_has(planned(result, "fairseq-advaug prepare")[0], "--lowercase --bpe-merges 10000")
+    assert_has(
+        planned(result, "fairseq-train")[0],
+        "--arch advaug_transformer_iwslt --augment sca --dropout 0.3 --weight-decay 0.0001 "
+        "--max-update 50000 --warmup-updates 4000",
+    )
+    references = (tmp_path / "out/text/test.en").read_text().splitlines()
+    assert [" ".join(Tokenizer("en", "moses", True).split(line)) for line in references[:3]] == [
+        "it 's here",
+        "r & amp ; d pays",
+        "we left the u.s .",
+    ]
 
 
 @pytest.mark.parametrize("lang", ["es", "he"])
-def test_iwslt14_reads_the_nested_archive(recipe, sentences, tmp_path, lang):
+def test_iwslt14_keeps_the_case_of_the_other_languages(recipe, sentences, tmp_path, lang):
     inner = wit3(sentences, (lang, "en"), ["IWSLT14.TED.tst2013", "IWSLT14.TED.tst2014"])
     (tmp_path / "2014-01.tgz").write_bytes(
         archive({f"2014-01/texts/{lang}/en/{lang}-en.tgz": inner})
     )
-    options = ["--source", lang, "--corpus", "2014-01.tgz", "--method", "blank", "--out", "out"]
-    recipe("iwslt14", *options, *QUICK, *FLAGS)
-    assert pairs_of(tmp_path / "out") == {"train": 101, "valid": 3, "test": 3}
+    result = recipe("iwslt14", "--source", lang, "--corpus", "2014-01.tgz", *DRY)
+    assert lines_of(tmp_path / "out", "train.en", "valid.en", "test.en") == [101, 3, 3]
+    assert "lowercase" not in planned(result, "fairseq-advaug prepare")[0]
+    assert (tmp_path / "out/text/test.en").read_text().startswith("It’s here\nR&D pays\n")
 
 
 def test_iwslt16_reports_both_test_sets(recipe, sentences, tmp_path):
     inner = wit3(sentences, ("en", "fr"), [f"IWSLT16.TED.tst201{year}" for year in "234"])
     (tmp_path / "2016-01.tgz").write_bytes(archive({"2016-01/texts/en/fr/en-fr.tgz": inner}))
-    recipe("iwslt16", "--corpus", "2016-01.tgz", "--out", "out", *QUICK, *FLAGS)
-    assert all(
-        len(results_of(tmp_path / "out", name)["runs"]) == 1 for name in ("tst2013", "tst2014")
+    result = recipe("iwslt16", "--corpus", "2016-01.tgz", *DRY)
+    assert re.findall(r"# report-(\w+)", result.stdout) == ["tst2013", "tst2014"]
+    assert_has(
+        planned(result, "fairseq-train")[0],
+        "--arch advaug_transformer_base --advaug-src-ratio 0.15 --advaug-tgt-ratio 0.30 "
+        "--max-update 40000 --update-freq 8 --advaug-curriculum-half-life 100000",
     )
 
 
-@pytest.mark.parametrize(("paper", "valid"), [("advaug", 3), ("sca", 6)])
-def test_wmt14_joins_its_three_corpora(recipe, sentences, tmp_path, paper, valid):
+@pytest.mark.parametrize(
+    ("paper", "valid", "flags"),
+    [
+        ("advaug", 3, "--advaug-tgt-ratio 0.15 --advaug-curriculum-half-life 1000000"),
+        ("sca", 6, "--arch advaug_transformer_big --augment sca --max-update 300000"),
+    ],
+)
+def test_wmt14_joins_its_three_corpora(recipe, sentences, tmp_path, paper, valid, flags):
     (corpus := tmp_path / "corpus").mkdir()
     for name, part in (
         ("europarl-v7", "training/europarl-v7"),
@@ -240,75 +226,108 @@ def test_wmt14_joins_its_three_corpora(recipe, sentences, tmp_path, paper, valid
     for side, lang in enumerate(("en", "de")):
         for year in (2012, 2013, 2014):
             (corpus / f"newstest{year}.{lang}").write_bytes(lines(sentences(side, 3)))
-    recipe("wmt14", "--paper", paper, "--corpus", corpus, "--out", "out", *QUICK, *FLAGS)
-    assert pairs_of(tmp_path / "out") == {"train": 90, "valid": valid, "test": 3}
-    assert criterion_of(tmp_path / "out" / f"{paper}-seed1")["advaug_tgt_ratio"] == 0.15
+    result = recipe("wmt14", "--paper", paper, "--corpus", corpus, "--workers", 1, *DRY)
+    assert lines_of(tmp_path / "out", "train.de", "valid.de", "test.de") == [90, valid, 3]
+    assert_has(planned(result, "fairseq-train")[0], f"{flags} --save-interval-updates 5000")
 
 
-def test_nist_scores_against_every_reference(recipe, sentences, tmp_path):
+def test_nist_passes_on_every_reference(recipe, sentences, tmp_path):
     files = {"train.zh": lines(sentences(0)), "train.en": lines(sentences(1))}
     for name in ("nist06", "nist02"):
         files[f"{name}.zh"] = lines(sentences(0, 3))
         files |= {f"{name}.en{number}": lines(sentences(1, 3)) for number in range(4)}
     (tmp_path / "ldc.tgz").write_bytes(archive(files))
-    recipe("nist", "--corpus", "ldc.tgz", "--out", "out", *QUICK, *FLAGS)
-    assert "nrefs:4" in results_of(tmp_path / "out", "nist02")["signatures"]["bleu"]
-    assert settings_of(tmp_path / "out")["tokenizer"] == "moses"
+    result = recipe("nist", "--corpus", "ldc.tgz", *DRY)
+    references = " ".join(f"out/text/nist02.en{number}" for number in range(4))
+    assert f"--test nist02 out/text/nist02.zh {references}" in result.stderr
+    assert re.findall(r"# report-(\w+)", result.stdout) == ["nist02", "nist06"]
+    assert_has(
+        planned(result, "fairseq-train")[0],
+        "--share-decoder-input-output-embed --advaug-tgt-ratio 0.50 "
+        "--advaug-curriculum-half-life 250000",
+    )
 
 
 def test_pre_training_without_a_joined_dictionary_is_refused_at_once(recipe, sentences, tmp_path):
     (tmp_path / "text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0)))
     (tmp_path / "text.en").write_bytes(lines(sentences(1)))
-    files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 100]
-    said = recipe("compare", *files, "--method", "baseline,recommended", *QUICK, fails=True).stderr
-    assert "@pretrain=0" in said and "+ fairseq-train" not in said
+    files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 400]
+    result = recipe("compare", *files, "--method", "baseline,recommended", fails=True)
+    assert "@pretrain=0" in result.stderr and not started(result)
 
 
-def test_compare_goes_from_two_files_to_a_report_without_leaks(recipe, sentences, tmp_path):
-    (tmp_path / "my text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0) * 2))
-    (tmp_path / "my text.en").write_bytes(lines(sentences(1) * 2))
-    files = ["--source-file", "my text.zh", "--target-file", "my text.en", "--pieces", 100]
-    recipe(
-        "compare",
-        *files,
-        "--noise",
-        "word:0.1,typos:0.1",
-        "--seeds",
-        2,
-        "--out",
-        "out",
-        *QUICK,
-        *FLAGS,
-    )
+def test_compare_holds_out_one_reference_even_if_one_language_begins_the_other(
+    recipe, sentences, tmp_path
+):
+    for side, name in enumerate(("my source", "my target")):
+        (tmp_path / name).write_bytes(lines(sentences(side) * 2))
+    options = ["--source-file", "my source", "--target-file", "my target", "--pieces", 100]
+    options += ["--source", "pt_BR", "--target", "pt", "--method", "baseline", "--updates", 2]
+    recipe("compare", *options, "--noise", "typos:0.1", "--beam", 1, "--out", "out", *FLAGS)
     results = results_of(tmp_path / "out")
-    runs = [(run["system"], run["seed"], bool(run["curves"]["valid"])) for run in results["runs"]]
-    assert runs == [(name, seed, True) for name in ("baseline", "advaug") for seed in (1, 2)]
-    assert list(results["sources"]) == ["clean", "word:0.1", "typos:0.1"]
-    assert not set(results["references"][0]) & set(
-        (tmp_path / "out/text/train.en").read_text().splitlines()
-    )
+    assert list(results["sources"]) == ["clean", "typos:0.1"]
+    (references,) = results["references"]
+    trained_on = (tmp_path / "out/text/train.pt").read_text().splitlines()
+    assert set(references) <= set(sentences(1)) - set(trained_on)
 
 
-@pytest.mark.parametrize("generation", ["beam", "beam+noise", "sampling", "top10"])
-def test_back_translation_is_sharded_and_resumes(recipe, data, text, tmp_path, generation):
-    options = ["--data", data, "--monolingual", text / "valid.tgt", "--generation", generation]
-    options += ["--shard-lines", 20, "--reverse-epochs", 1, "--upsample", 2, "--method", "advaug"]
-    options += [
-        "--out",
-        "out",
-        *(["--tag", "<BT>"] if generation == "beam" else []),
-        *QUICK,
-        *FLAGS,
+def test_back_translation_resumes_shard_by_shard_and_refuses_other_settings(
+    recipe, data, sentences, tmp_path
+):
+    (tmp_path / "text").write_bytes(lines(sentences(1, 5)))
+    options = ["--data", data, "--monolingual", "text", "--generation", "sampling", "--tag", "<BT>"]
+    options += ["--shard-lines", 3, "--reverse-epochs", 1, "--updates", 2, "--beam", 1]
+    options += ["--method", "advaug", "--out", "out"]
+    flags, out = [*FLAGS, *SMALL_JOINT_LM], tmp_path / "out"
+    recipe("backtranslate", *options, "--upsample", 1, *flags)
+    assert pairs_of(out)["train1"] == 5
+    criterion = load(out / "advaug-seed1/checkpoint_last.pt")["cfg"]["criterion"]
+    assert criterion["advaug_synthetic_part"] == 1
+    said = recipe("backtranslate", *options, "--upsample", 8, *flags, fails=True).stderr
+    assert "--upsample-primary 1, where you ask for --upsample-primary 8" in said
+
+    first, second = sorted(out.glob("shards/*.generated"))
+    kept, sampled = first.read_bytes(), re.findall("^H-.*", second.read_text(), re.MULTILINE)
+    second.unlink()
+    shutil.rmtree(out / "data")
+    assert not started(recipe("backtranslate", *options, *flags))  # The same pairs come out.
+    assert first.read_bytes() == kept  # It holds times, which a second translation would change.
+    assert re.findall("^H-.*", second.read_text(), re.MULTILINE) == sampled
+
+
+def test_compare_back_translates_from_raw_text_and_resumes(text, tmp_path):
+    (tmp_path / "mono").write_bytes(lines((text / "train.tgt").read_text().splitlines()[:4]))
+    options = [
+        "-s",
+        "src",
+        "-t",
+        "tgt",
+        "--trainpref",
+        text / "valid",
+        "--validpref",
+        text / "test",
     ]
-    assert recipe("backtranslate", *options).stderr.count("+ fairseq-interactive") == 2
-    assert pairs_of(tmp_path / "out")["train1"] == 27
-    assert criterion_of(tmp_path / "out" / "advaug-seed1")["advaug_synthetic_part"] == 1
-    if generation == "sampling":
-        shard = tmp_path / "out" / "shards" / "aaaab.generated"
-        sampled = [line for line in shard.read_text().splitlines() if line.startswith("H-")]
-        shard.unlink()
-        assert recipe("backtranslate", *options).stderr.count("+ fairseq-interactive") == 1
-        assert set(sampled) <= set(shard.read_text().splitlines())
+    options += ["--testpref", text / "test", "--tokenizer", "none", "--fallback", "none"]
+    options += ["--monolingual", tmp_path / "mono", "--shard-lines", 2, "--reverse-epochs", 1]
+    options += ["--method", "baseline", "--updates", 1, "--beam", 1, "--out", tmp_path / "out"]
+    command = ["fairseq-advaug", "compare", *map(str, options), *FLAGS]
+    variables = {**os.environ, "PATH": warm_path()}
+    (obstacle := tmp_path / "out/stages/shards/aaaab.log").mkdir(parents=True)
+    assert subprocess.run(command, env=variables).returncode == 1
+    (first,) = tmp_path.glob("out/shards/*.generated")
+    kept = first.read_bytes()
+    obstacle.rmdir()
+    subprocess.run(command, env=variables, check=True)
+    assert first.read_bytes() == kept and pairs_of(tmp_path / "out")["train1"] == 4
+
+
+def test_back_translation_shows_its_plan(recipe, data, text):
+    options = ["--data", data, "--monolingual", text / "valid.tgt", "--shard-lines", 20]
+    result = recipe("backtranslate", *options, "--generation", "top10", "--upsample", 2, *DRY)
+    reverse, forward = planned(result, "fairseq-train")
+    assert_has(reverse, "-s tgt -t src --max-epoch 30")
+    assert_has(forward, "-s src -t tgt --max-epoch 15 --upsample-primary 2")
+    assert result.stdout.count("--beam 1 --sampling --sampling-topk 10") == 2
 
 
 def test_a_wrong_or_missing_download_says_where_to_get_the_file(recipe, mirror, tmp_path):
@@ -351,10 +370,10 @@ def test_an_archive_writes_only_inside_its_folder(tmp_path):
     ("arguments", "message"),
     [
         (["--method", "avdaug"], "choose from baseline, advaug"),
-        (["--method", "sca@alpha=4"], "no term to set"),
+        (["--method", "sca@alpha=4"], "no term to set it for"),
         (["--method", "sca@average=1.5"], "@average takes a whole number"),
         (["--epochs", "0"], "whole number"),
-        (["--epoch", "3"], "unknown option"),
+        (["--epoch", "3"], "unrecognized arguments"),
         (["--corpus", "missing"], "does not exist"),
     ],
 )

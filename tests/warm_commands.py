@@ -3,12 +3,16 @@
 A recipe starts a dozen commands, and each would spend seconds on the same imports.
 """
 
+import atexit
+import functools
 import importlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -16,6 +20,9 @@ import quick_hydra
 from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
+from fairseq_advaug.experiments import executors
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 ENTRIES = {
     "fairseq-train": "fairseq_cli.train:cli_main",
     "fairseq-generate": "fairseq_cli.generate:cli_main",
@@ -25,12 +32,38 @@ ENTRIES = {
 CLIENT = """#!{python} -S
 import json, os, socket, sys
 here = os.getcwd()
+ours = [item for item in os.environ.items() if item[0].startswith("ADVAUG_")]
 os.chdir(os.path.dirname(sys.argv[0]))
 with socket.socket(socket.AF_UNIX) as server:
     server.connect("socket")
-    socket.send_fds(server, [json.dumps([here, sys.argv]).encode()], [0, 1, 2])
+    socket.send_fds(server, [json.dumps([here, sys.argv, ours]).encode()], [0, 1, 2])
     sys.exit(int(server.recv(8) or 1))
 """
+
+
+@functools.cache
+def warm_path():
+    """A PATH with the stand-ins. Their server lasts as long as this process."""
+    folder = tempfile.mkdtemp()
+    server = subprocess.Popen([sys.executable, __file__, folder], stdout=subprocess.PIPE)
+    for last_step in (functools.partial(shutil.rmtree, folder), server.communicate, server.kill):
+        atexit.register(last_step)  # They run in reverse.
+    assert b"ready\n" in server.stdout  # Imports may print before it.
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
+def start_recipe(folder, name, *arguments, **variables):
+    command = [EXAMPLES / f"{name}.sh", *map(str, arguments)]
+    variables = {**os.environ, "ADVAUG_USE_ACTIVE_ENV": "1", "PATH": warm_path(), **variables}
+    streams = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, cwd=folder, env=variables, text=True, **streams)
+
+
+def run_recipe(folder, name, *arguments, fails=False, **variables):
+    process = start_recipe(folder, name, *arguments, **variables)
+    stdout, stderr = process.communicate()
+    assert (process.returncode != 0) == fails, stderr[-3000:]
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 def entry(name):
@@ -42,7 +75,8 @@ def serve(client):
     message, streams, _, _ = socket.recv_fds(client, 1 << 16, 3)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
-    folder, sys.argv = json.loads(message)
+    folder, sys.argv, variables = json.loads(message)
+    os.environ.update(variables)
     os.chdir(folder)
     try:
         status = entry(Path(sys.argv[0]).name)()
@@ -55,7 +89,10 @@ def serve(client):
     client.send(str(status or 0).encode())
 
 
-def warm_hydra():
+def warm_up():
+    """Does once what each forked process would do again."""
+    for module in ("sacremoses", "sacrebleu.sacrebleu", "matplotlib.figure", "torch._dynamo"):
+        importlib.import_module(module)
     quick_hydra.install()
     usual = "data --optimizer adam --lr-scheduler inverse_sqrt"
     for flags in (
@@ -82,9 +119,8 @@ if __name__ == "__main__":
         entry(name)
         Path(name).write_text(CLIENT.format(python=sys.executable))
         Path(name).chmod(0o755)
-    for module in ("sacremoses", "matplotlib.figure", "torch._dynamo"):
-        importlib.import_module(module)
-    warm_hydra()
+    warm_up()
+    executors.START_METHODS["cpu"] = "fork"
     subprocess.run = through_stand_in
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")

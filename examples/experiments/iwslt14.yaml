@@ -1,4 +1,4 @@
-# The settings of examples/iwslt14.sh, as in the SCA paper.
+# The settings of examples/iwslt14.sh, as in the SCA paper. It adds --lowercase for German.
 method: sca
 size: iwslt
 updates: 50000
@@ -6,7 +6,6 @@ lm-epochs: 50
 default-flags: --weight-decay 0.0001
 metric: bleu
 idle-flags: warn
-lowercase: true
 joined-dictionary: true
 bpe-merges: 10000
 max-length: 175

@@ -23,6 +23,8 @@ engine() {
 same_text() {
     [[ ! -f $out/settings || $(<"$out/settings") == "$*" ]] ||
         fail "$out was made with '$(<"$out/settings")', not '$*'; name another --out"
+    # With this, the engine takes over text and data of which it has no record.
+    export ADVAUG_RECIPE_SETTINGS="$*"
 }
 
 # write_text_once NAME SETTING...: the recipe's function write_text fills $text with train, valid
@@ -63,6 +65,7 @@ need() {
     done
 }
 
+wit3_flag=''
 # wit3_into SPLIT FILE...: LANG in a name stands for each language.
 wit3_into() {
     local split=$1 lang names
@@ -70,6 +73,7 @@ wit3_into() {
         names=("${@:2}")
         names=("${names[@]//LANG/$lang}")
         need "${names[@]}"
-        (cd "$out/raw" && python "$LIB/wit3.py" "${names[@]}") >"$text/$split.$lang"
+        (cd "$out/raw" && python "$LIB/wit3.py" ${wit3_flag:+"$wit3_flag"} "${names[@]}") \
+            >"$text/$split.$lang"
     done
 }
