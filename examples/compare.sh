@@ -18,7 +18,11 @@ source=${source:-${source_file##*.}} target=${target:-${target_file##*.}}
 [[ "$source $target" =~ ^[[:alnum:]][[:alnum:]_-]*\ [[:alnum:]][[:alnum:]_-]*$ && $source != "$target" ]] ||
     fail "name the two languages with --source and --target, such as he and en"
 
-# Only a folder of the first release needs this; the engine knows the text of its own.
-same_text "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"
+subwords=(--pieces "$pieces")
+if [[ -f $out/settings ]]; then # A folder of the first release, which chose subwords by language.
+    same_text "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"
+    subwords=(--joined-dictionary --bpe-merges "$pieces")
+    [[ ! " $source $target " =~ \ (zh|ja|th)\  ]] || subwords=(--sentencepiece "$pieces")
+fi
 engine compare -s "$source" -t "$target" --source-file="$source_file" --target-file="$target_file" \
-    --pieces "$pieces"
+    "${subwords[@]}"

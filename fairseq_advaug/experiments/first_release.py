@@ -4,6 +4,7 @@ Their marker files could be wrong, so each is judged by what its checkpoint and 
 """
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from fairseq import options
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.checkpoints.reading import plain
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
+from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.effects import idle_for_augmentation, idle_for_terms
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments.flags import NEUTRAL, Flags, parse_flags
@@ -30,8 +32,9 @@ _MAY_DIFFER = {
 
 
 def is_recipe_folder(out: Path) -> bool:
-    """The recipe itself holds this file against the settings that shaped the text."""
-    return (out / "settings").is_file()
+    """Whether a recipe is the caller, and has found the folder's text to be the one asked for."""
+    marker, checked = out / "settings", os.environb.get(b"ADVAUG_RECIPE_SETTINGS")
+    return marker.is_file() and marker.read_bytes().removesuffix(b"\n") == checked
 
 
 def other_training(folder: Path, arguments: Sequence[str]) -> str | None:
@@ -40,6 +43,7 @@ def other_training(folder: Path, arguments: Sequence[str]) -> str | None:
         return f"holds checkpoints of unknown settings, without a {LOG_NAME} or a last one"
     stored = plain(read_checkpoint(folder / "checkpoint_last.pt")["cfg"]["model"])
     wanted = options.parse_args_and_arch(options.get_training_parser(), list(arguments))
+    wanted.share_decoder_input_output_embed |= wanted.share_all_embeddings  # As the model does.
     terms = parse_terms(wanted.advaug_terms)
     idle = idle_for_terms(terms, str(wanted.advaug_proposal), bool(wanted.advaug_synthetic_part))
     ignored = {*_MAY_DIFFER, *idle, *idle_for_augmentation(wanted.augment)}
@@ -58,7 +62,12 @@ def _meaning(name: str, value: Any) -> Any:
 
 
 def _other_data(log: str, corpus: BinaryFolder) -> str | None:
-    """Those checkpoints have no fingerprints, but the log has the sizes."""
+    """Those checkpoints have no fingerprints. But the log has the sizes, and the data its age."""
+    if not (dictionary := corpus.dictionary(corpus.source_lang)).exists():
+        return f"has lost its data, {corpus.path}"
+    record = dictionary.resolve().with_name(RECORD_NAME)  # It is a link, for both directions.
+    if json.loads(record.read_bytes())["format_version"] != 1:
+        return f"was trained on other data than {record.parent}, which was prepared later"
     sizes = {
         rf"\[{re.escape(lang)}\] dictionary: (\d+) types": len(corpus.load_dictionary(lang))
         for lang in corpus.langs
