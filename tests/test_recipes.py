@@ -125,9 +125,13 @@ def multi30k(sentences, tmp_path):
 
 def test_the_quickstart_reaches_a_score(recipe, tmp_path):
     flags = [*FLAGS, *SMALL_JOINT_LM, "--max-update=2", "--max-tokens=128"]
-    result = recipe("quickstart", "--epochs", 1, *flags)
+    (python := tmp_path / "python").write_text(  # It makes the synthetic corpus small.
+        f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@" --train 100 --valid 5 --test 5\n'
+    )
+    python.chmod(0o755)
+    result = recipe("quickstart", "--epochs", 1, *flags, PATH=f"{tmp_path}:{warm_path()}")
     assert result.stdout.splitlines()[-1].startswith("BLEU")
-    assert len((tmp_path / "runs/quickstart/model/test.hyp").read_text().splitlines()) == 200
+    assert len((tmp_path / "runs/quickstart/model/test.hyp").read_text().splitlines()) == 5
 
 
 def test_of_two_recipes_on_one_folder_the_second_waits_and_finds_the_work_done(

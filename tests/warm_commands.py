@@ -4,6 +4,7 @@ A recipe starts a dozen commands, and each would spend seconds on the same impor
 """
 
 import atexit
+import contextlib
 import functools
 import importlib
 import json
@@ -131,3 +132,6 @@ if __name__ == "__main__":
                 if os.fork() == 0:
                     serve(connection)
                     os._exit(0)
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:  # Collects those that have ended.
+                    pass
