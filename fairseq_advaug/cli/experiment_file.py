@@ -14,7 +14,9 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 
 FILE_NAME = "experiment.yaml"
-_HEADER = "# Written by fairseq-advaug. Give this file as --config to run the experiment again.\n"
+_HEADER = (
+    "# Each run of fairseq-advaug rewrites this file. Give it, or an edited copy, as --config.\n"
+)
 _FLAG_LISTS = ("flags", "default-flags")
 _NOT_IN_A_FILE = ("config", "dry-run", "check-options", "help")
 

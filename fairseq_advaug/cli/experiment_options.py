@@ -48,8 +48,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-s", "--source-lang", metavar="LANG", help="such as en, yor or pt_BR")
     add("-t", "--target-lang", metavar="LANG")
     add("--trainpref", metavar="PREFIX", help="PREFIX.LANG, or a TSV, CSV, JSON Lines or TMX file")
-    for flag in ("--validpref", "--testpref"):
-        add(flag, type=prepare.prefixes, metavar="PREFIX", help="or several, with commas")
+    add("--validpref", type=prepare.prefixes, metavar="PREFIX")
+    add("--testpref", type=prepare.prefixes, metavar="PREFIX", help="or several, with commas")
     for flag in ("--source-file", "--target-file"):
         add(flag, type=Path, metavar="FILE", help="in place of --trainpref")
     add("--data", type=Path, metavar="FOLDER", help="a prepared folder, in place of raw text")
@@ -105,13 +105,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--beam", type=int, metavar="N", help=f"default: {Experiment.beam}")
     add("--lenpen", type=_numbers, metavar="X,...", help="each run takes its best on validation")
     add("--noise", type=_listed, metavar="KIND:RATE,...", help="noisy test sets, as typos:0.15")
+    add("--keyboard", metavar="NAME_OR_FILE", help="of the typos (default: the source language's)")
     add("--misspellings", type=Path, metavar="FILE", help="for --noise misspell:RATE")
     add("--min-letters", type=int, metavar="N", help="--noise puts no typo in a shorter word")
     add(
         "--stock-bleu",
         action="store_const",
         const=True,
-        help="also print each run's tokenised BLEU from fairseq-generate and sacrebleu",
+        help="also print each run's tokenised BLEU from fairseq-generate, at length penalty 1",
     )
 
     add = parser.add_argument_group("machines").add_argument

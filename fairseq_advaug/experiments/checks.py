@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from fairseq import optim, options, tasks
+from fairseq.data import data_utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.optim import lr_scheduler
 
@@ -39,6 +40,7 @@ class Checks(Stage):
         args = options.parse_args_and_arch(parser, list(arguments))
         self._check_files(args)
         cfg = convert_namespace_to_omegaconf(args)
+        data_utils.raise_if_valid_subsets_unintentionally_ignored(cfg)
         task = tasks.setup_task(cfg.task)
         execution_of(cfg.criterion)
         model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)

@@ -1,10 +1,10 @@
 """The last stages of a comparison: the report with its verdict, and the winner's bundle."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_advaug.corpus.folders import scratch_beside
 from fairseq_advaug.evaluation.evaluate import Evaluation
 from fairseq_advaug.evaluation.inputs import Entry
 from fairseq_advaug.evaluation.report import PAGE_NAME, write_report
@@ -38,12 +38,15 @@ class Report(Stage):
         inputs = {f"reference {number}": path for number, path in references}
         for each in translations:
             inputs |= {stage.name: stage.outputs[0] for stage in (each, each.validation)}
+        code = {
+            k: v for k, v in first.validation.inputs.items() if v.suffix == ".py"
+        }  # A metric's.
         return cls(
             out=first.out,
             name=folder.name,
             outputs=[folder / "results.json", folder / PAGE_NAME],
             settings={"order": [each.name for each in translations], **first.validation.settings},
-            inputs=inputs | first.test.sources,
+            inputs=inputs | first.test.sources | code,
             needs=translations,
             translations=translations,
             data=data,
@@ -108,8 +111,14 @@ class WinnersBundle(KeptStage):
         standings = [each.standing() for each in self.validations]
         best = best_run(standings)
         run = self.validations[standings.index(best)].scored
-        shutil.rmtree(self.folder, ignore_errors=True)
-        Command.of(
-            *("fairseq-advaug", "export", run.model, "--format", "bundle", "--data", run.data.path),
-            *("--output", self.folder, f"--lenpen={best.lenpen}"),
-        ).run()
+        with scratch_beside(self.folder) as scratch:
+            words = [run.model, "--format", "bundle", "--data", run.data.path]
+            words += ["--output", scratch / "bundle", f"--lenpen={best.lenpen}"]
+            Command.of("fairseq-advaug", "export", *words).run()
+            # File by file, so that a licence or notes that the user has put there stay.
+            self.outputs[0].unlink(missing_ok=True)
+            self.folder.mkdir(exist_ok=True)
+            for path in sorted(
+                (scratch / "bundle").iterdir(), key=lambda p: p.name == MANIFEST_NAME
+            ):
+                path.replace(self.folder / path.name)

@@ -152,8 +152,9 @@ class BothWays(Stage):
 class RawText:
     """The experiment's files of text, found and checked."""
 
-    def __init__(self, experiment: Experiment, langs: Pair) -> None:
-        self.experiment, self.langs = experiment, langs
+    def __init__(self, experiment: Experiment, langs: Pair, both_ways: bool) -> None:
+        """Training on both directions needs a joined dictionary."""
+        self.experiment, self.langs, self.both_ways = experiment, langs, both_ways
         self.options = dict(experiment.prepare)
         layout = Layout(**{name: self.options.get(name) for name in _LAYOUT})
         given = {"valid": experiment.validpref, "test": experiment.testpref}
@@ -204,7 +205,7 @@ class RawText:
     def sets_subwords(self) -> bool:
         return any(name in self.options for name in _SUBWORDS)
 
-    def _subwords(self, pieces: int) -> dict[str, Any]:
+    def _subwords(self, pieces: int, folder: Path) -> dict[str, Any]:
         """SentencePiece if a side has no spaces, as Chinese or Thai, and otherwise joint BPE."""
         chosen = [name for name in _SUBWORDS if name in self.options]
         if chosen and (self.experiment.pieces or (pieces and "like" in chosen)):
@@ -215,13 +216,16 @@ class RawText:
         sample = list(itertools.islice(self.texts["train"].pairs(), _PAIRS_TO_TELL_SPACING))
         for side, lang in enumerate(self.langs):
             if is_unspaced(lang) or lacks_spaces(pair[side] for pair in sample):
-                return {"sentencepiece": pieces}
+                exists = (folder / RECORD_NAME).is_file()
+                joins = Record.load(folder).settings.joined_dictionary if exists else False
+                joined = {"joined_dictionary": True} if joins or self.both_ways else {}
+                return {"sentencepiece": pieces, **joined}
         return {"joined_dictionary": True, "bpe_merges": pieces}
 
     def stages(self, out: Path, name: str, pieces: int) -> list[Stage]:
         """They end in the prepared folder of this name."""
         options, inputs, prefixes = (
-            self.options | self._subwords(pieces),
+            self.options | self._subwords(pieces, out / name),
             self._files(),
             self.prefixes,
         )

@@ -70,6 +70,7 @@ class Experiment:
     beam: int = 5
     lenpen: list[float] = field(default_factory=lambda: [1.0])
     noise: list[str] = field(default_factory=list)
+    keyboard: str | None = None
     misspellings: Path | None = None
     min_letters: int | None = None
     stock_bleu: bool = False

@@ -16,7 +16,10 @@ PRESETS = {
     "recommended": Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10"),
     "mixup": Preset("mixup"),
 }
-PRETRAINING = "baseline@dropout=0.2"  # What @pretrain runs, on both directions.
+PRETRAINING_FLAGS = [
+    "--dropout",
+    "0.2",
+]  # @pretrain is the baseline with these, on both directions.
 DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
 
 

@@ -1,8 +1,8 @@
 """From a method and a seed to the stages that train it, with their flags of fairseq-train."""
 
-import inspect
 import math
 import os
+import re
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,10 +13,11 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import BothWays, Data
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, plain_value
+from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, parse_flags, plain_value
 from fairseq_advaug.experiments.layers import Chosen, choose_flags
 from fairseq_advaug.experiments.methods import Method, parse_method
-from fairseq_advaug.experiments.presets import PRETRAINING, SIZES
+from fairseq_advaug.experiments.own_code import own_code
+from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, SIZES
 from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.store import key_of
 from fairseq_advaug.experiments.training import (
@@ -30,6 +31,14 @@ from fairseq_advaug.experiments.training import (
 from fairseq_advaug.terms.base import TERMS
 
 _PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
+_WITH_WARM_UP = {
+    *("inverse_sqrt", "fixed", "cosine", "polynomial_decay", "reduce_lr_on_plateau", "step"),
+}
+# Flags that shape the model, which its earlier stages must then have too.
+_SHAPE = re.compile(
+    r"(en|de)coder-.*|share-.*|.*-positions|.*-embeddings?|arch|activation-fn|adaptive-.*"
+    r"|(no-)?cross-.*attention"
+)
 _LONGEST_NAME = 160  # In characters. A file system allows 255 bytes.
 Start = tuple[Training, str]  # An earlier stage, and the name of its checkpoint.
 
@@ -66,13 +75,17 @@ class RunPlanner:
                 "dictionary; prepare with --joined-dictionary, or set @pretrain=0@both-ways=0"
             )
         start: Start | None = None
+        shape = {flag: v for flag, v in method.own_flags.items() if _SHAPE.fullmatch(flag)}
+        off = set(filter(_SHAPE.fullmatch, method.switched_off))
+        plain = replace(parse_method("baseline"), own_flags=shape, switched_off=off)
         if method.pretrain:
-            shared = f"pretrain{method.pretrain}{data.suffix}-seed{seed}"
-            first, length = parse_method(PRETRAINING), Length(method.pretrain)
-            first = replace(first, preset_flags=first.own_flags, own_flags={})
+            own = f"-shape{key_of([shape, sorted(off)])[:6]}" if shape or off else ""
+            shared = f"pretrain{method.pretrain}{data.suffix}{own}-seed{seed}"
+            first = replace(plain, preset_flags=parse_flags(PRETRAINING_FLAGS))
+            length = Length(method.pretrain)
             start = self.training(shared, first, seed, data, length, both_ways=True), LAST
         if method.warm:
-            plain, length = parse_method("baseline"), Length(method.warm)
+            length = Length(method.warm)
             start = self.training(f"{name}/warm", plain, seed, data, length, start), BEST
         if method.both_ways:
             early, length = replace(method, average=0), Length(method.both_ways)
@@ -112,7 +125,9 @@ class RunPlanner:
         flags |= {"target-lang": data.corpus.langs[1:]}
         if start:
             flags.pop("finetune-from-model", None)
-        inputs = data.files("train", "valid") | _users_files(chosen, flags)
+        kinds: list[type] = [*(TERMS[each] for each in chosen.terms), AUGMENTATIONS[chosen.augment]]
+        inputs = data.files("train", "valid") | _named_files(flags)
+        inputs |= own_code(kinds, experiment.user_dir)
         settings: dict[str, object] = {
             f"--{flag}": "a file"
             if f"file of --{flag}" in inputs
@@ -140,6 +155,8 @@ class RunPlanner:
             places["tensorboard-logdir"] = (os.path.join(*flags["tensorboard-logdir"], name),)
 
         schedule = self._schedule(chosen, data, length, both_ways)
+        if "advaug-curriculum-half-life" in schedule:
+            settings["--half-life-runs"] = experiment.half_life_runs
         stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
         words = as_words(self._device(flags) | schedule | flags | stop.flags() | places)
         run_name = f"{os.environ.get('WANDB_RUN_NAME') or experiment.out.resolve().name}/{name}"
@@ -184,7 +201,7 @@ class RunPlanner:
             "warmup-updates": min(size.warmup_updates, total // 2 + 1),
             "advaug-curriculum-half-life": int(total * self.experiment.half_life_runs),
         }
-        if given["lr-scheduler"] != ("inverse_sqrt",):
+        if "".join(given.get("lr-scheduler", ["fixed"])) not in _WITH_WARM_UP:
             del values["warmup-updates"]
         return {k: (str(v),) for k, v in values.items() if k not in given and k not in chosen.idle}
 
@@ -220,16 +237,11 @@ def _folder_name(method: str) -> str:
     return f"{method[:_LONGEST_NAME]}-{key_of(method)[:8]}"
 
 
-def _users_files(chosen: Chosen, flags: Flags) -> dict[str, Path]:
-    """Files that flags name, and the source of the user's own terms and augmentation."""
-    files = {
+def _named_files(flags: Flags) -> dict[str, Path]:
+    return {
         f"file of --{flag}": Path(values[0])
         for flag, values in flags.items()
         if flag.endswith(("-lm", "-file", "-model", "-codes", "-path"))
         and values
         and os.path.isfile(values[0])
     }
-    kinds = {name: TERMS[name] for name in chosen.terms} | {"": AUGMENTATIONS[chosen.augment]}
-    sources = {name or chosen.augment: Path(inspect.getfile(kind)) for name, kind in kinds.items()}
-    own = {name: path for name, path in sources.items() if PLUGIN not in path.resolve().parents}
-    return files | {f"source code of {name}": path for name, path in own.items()}

@@ -1,36 +1,22 @@
 """The stages that follow a run's training: its score on validation, and its translations."""
 
-import re
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet
+from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.evaluation.training_log import read_curves
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
 from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data
-from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.presets import KEYBOARDS
+from fairseq_advaug.experiments.own_code import own_code
 from fairseq_advaug.experiments.runs import Run, RunPlanner
 from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.store import load_json, save_json
+from fairseq_advaug.experiments.testing_text import TestSet
 from fairseq_advaug.experiments.training import LAST, LanguageModels, Position, Training
-
-_WITHOUT_TYPOS = {"word", "punctuation"}
-
-
-@dataclass(frozen=True)
-class TestSet:
-    name: str
-    files: EvaluationSet
-    noise: list[Stage]  # They write its noisy sources.
-
-    @property
-    def sources(self) -> dict[str, Path]:
-        return {f"source {name}": path for name, path in self.files.sources.items() if path}
 
 
 def options_for(planner: RunPlanner, data: Data) -> Options:
@@ -42,74 +28,6 @@ def options_for(planner: RunPlanner, data: Data) -> Options:
         source_lang=source,
         target_lang=target,
     )
-
-
-def test_sets(planner: RunPlanner, data: Data) -> list[TestSet]:
-    """Those of --test, or else the prepared folder's."""
-    experiment = planner.experiment
-    given = {name: list(map(Path, files)) for name, *files in experiment.test}
-    for name, files in given.items():
-        if (
-            len(files) < 2
-            or not re.fullmatch(r"\w[\w.-]*", name)
-            or len(given) < len(experiment.test)
-        ):
-            raise UsageError("each --test takes a short name of its own, a source, and references")
-    own = sorted(path.name.partition(".")[0] for path in data.path.glob("test*.raw.*"))
-    sets = given or {name: data.raw(name) for name in own}
-    if not sets:
-        raise UsageError(f"{data.path} has no test set; give --test NAME SOURCE REFERENCE")
-    found = []
-    for name, (source, *references) in sets.items():
-        noise = {each: _noise(planner, data, name, source, each) for each in experiment.noise}
-        noisy = {each: stage.outputs[0] for each, stage in noise.items()}
-        test = EvaluationSet(CLEAN, source, references, noisy)
-        found.append(TestSet(name, test, list(noise.values())))
-    return found
-
-
-def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str) -> Stage:
-    experiment, (kind, _, rate) = planner.experiment, noise.partition(":")
-    name = f"noisy-{test}.{kind}-{rate}"
-    output, inputs, needs = experiment.out / "text" / name, {"source": source}, []
-    keyboard = KEYBOARDS.get(data.corpus.source_lang, "qwerty")
-    words: list[object] = ["--keyboard", keyboard]
-    if kind == "word":
-        needs.append(lm := planner.language_models(data, for_noise=True))
-        inputs["LM"] = lm.outputs[0]
-        words = ["--data", data.path, "--lm", lm.outputs[0], *["--cpu"] * (not planner.gpus)]
-    elif kind == "misspell" and experiment.misspellings:
-        inputs["misspellings"] = experiment.misspellings
-        words = ["--misspellings", experiment.misspellings]
-    settings: dict[str, object] = {"noise": noise, "keyboard": keyboard}
-    if experiment.min_letters and kind not in _WITHOUT_TYPOS:
-        settings["--min-letters"] = experiment.min_letters
-        words += ["--min-letters", experiment.min_letters]
-    words += ["--rate", rate, "--input", source, "--output", output]
-    return Stage(
-        out=experiment.out,
-        name=name,
-        outputs=[output],
-        settings=settings,
-        inputs=inputs,
-        needs=needs,
-        commands=[Command.of("fairseq-advaug", "noise", kind, *words)],
-        is_heavy=kind == "word",
-    )
-
-
-def check_noise(experiment: Experiment) -> None:
-    for noise in experiment.noise:
-        match = re.fullmatch(r"([a-z-]+):(\d+\.?\d*|\.\d+)", noise)
-        if not match or float(match[2]) > 1:
-            raise UsageError(f"--noise takes KIND:RATE,..., with rates up to 1, not '{noise}'")
-    kinds = {each.partition(":")[0] for each in experiment.noise}
-    if experiment.min_letters and kinds <= _WITHOUT_TYPOS:
-        raise UsageError("--min-letters has no effect without typos in --noise; leave it out")
-    if any(each.startswith("misspell:") for each in experiment.noise) != bool(
-        experiment.misspellings
-    ):
-        raise UsageError("--noise misspell:RATE and --misspellings FILE need each other; give both")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -140,6 +58,7 @@ class Validation(Stage):
                 "source": source,
                 "reference": reference,
                 **run.data.files(),
+                **own_code([METRICS[experiment.metric]], experiment.user_dir),
             },
             needs=[run.last_stage],
             scored=run,

@@ -68,7 +68,8 @@ def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Di
 
 
 def _applies(experiment: Experiment, method: Method, dimension: Dimension) -> bool:
-    if f"@{dimension.name}=" in method.name:
+    is_given = experiment.space == DEFAULT_SPACE and dimension.name in experiment.user_flags
+    if is_given or f"@{dimension.name}=" in method.name:
         return False
     try:
         for value in dimension.values:

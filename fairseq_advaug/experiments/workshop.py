@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.record import RECORD_NAME, Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation
 from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
@@ -24,11 +24,13 @@ from fairseq_advaug.experiments.layers import check_methods
 from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.runs import Run, RunPlanner
 from fairseq_advaug.experiments.scheduler import in_order, run_stages
-from fairseq_advaug.experiments.scoring import TestSet, check_noise, options_for, test_sets
+from fairseq_advaug.experiments.scoring import options_for
 from fairseq_advaug.experiments.slurm import SlurmExecutor
 from fairseq_advaug.experiments.stage import Stage
+from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
 from fairseq_advaug.experiments.worker import import_user_dir
+from fairseq_advaug.inference.engines import check_search
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,10 @@ def checked_methods(experiment: Experiment) -> list[Method]:
     methods = [parse_method(text) for text in experiment.method]
     check_methods(experiment, methods)
     check_noise(experiment)
+    for lenpen in [*experiment.lenpen, *(each.lenpen or 0 for each in methods)]:
+        check_search(experiment.beam, lenpen)
+    if len(experiment.validpref) > 1:
+        raise UsageError("--validpref takes one set, on which the winner is chosen; join yours")
     METRICS[experiment.metric]
     return methods
 
@@ -68,7 +74,8 @@ class Workshop:
         self.experiment = experiment
         self.methods = checked_methods(experiment)
         self.langs = languages_of(experiment)
-        self._text = None if experiment.data else RawText(experiment, self.langs)
+        both_ways = any(each.pretrain or each.both_ways for each in self.methods)
+        self._text = None if experiment.data else RawText(experiment, self.langs, both_ways)
         raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
         if experiment.data and raw:
             raise UsageError("--data is prepared already; leave out the options for raw text")
@@ -139,6 +146,9 @@ class Workshop:
         """The stage that adds the synthetic pairs, if there are to be any."""
         if self.experiment.monolingual is None:
             return []
+        mixed = self.experiment.out / "data"
+        if (mixed / RECORD_NAME).is_file() and "train1" not in Record.load(mixed).splits:
+            raise UsageError(f"{mixed} has real pairs alone; give --monolingual another --out")
         self.data()
         return [with_synthetic_pairs(self.planner, self._real[0])]
 

@@ -93,6 +93,9 @@ def test_more_epochs_go_on_and_fewer_are_refused(out):
         ("--method aut", "--finetune-from-model missing.pt", "missing.pt not found"),
         ("--method aut --noise mispell:0.1", "", "invalid choice"),
         ("--method aut --noise misspell:0.1", "", "--misspellings FILE"),
+        ("--method aut@lenpen=15", "", "from -10 to 10"),
+        ("--method aut --validpref pairs.tsv,pairs.tsv", "", "takes one set"),
+        ("--method aut --monolingual pairs.tsv", "", "has real pairs alone"),
         ("--method aut --metric blue", "", "'blue' is unknown"),
         ("--method aut --test news out/text/test.src pairs.tsv", "", "pairs.tsv"),
     ],
@@ -146,10 +149,12 @@ def test_a_users_own_term_runs_and_its_code_is_part_of_the_run(out, tmp_path):
     assert compare(*options).trained == ["shake@std=0.1@lenpen=2-seed1"]
     assert "shake_loss" in (out / "shake@std=0.1@lenpen=2-seed1" / "train.log").read_text()
     (package / "__init__.py").write_text(code.replace("self.std *", "2 * self.std *"))
-    compare(*options, fails="another source code of shake")
+    compare(*options, fails="another source file")
 
 
 def test_the_bundle_gets_the_length_penalty_that_validation_chose(out):
+    (out / "bundle" / "LICENCE").write_text("mine")
     compare("--method", "baseline", "--lenpen", "3,4", "--beam", 2)
+    assert (out / "bundle" / "LICENCE").read_text() == "mine"
     chosen = read_json(out / "baseline-seed1" / "valid.json")["lenpen"]
     assert fairseq_advaug.load(out / "bundle").lenpen == chosen > 1

@@ -252,12 +252,12 @@ def test_nist_passes_on_every_reference(recipe, sentences, tmp_path):
     )
 
 
-def test_pre_training_without_a_joined_dictionary_is_refused_at_once(recipe, sentences, tmp_path):
+def test_text_without_spaces_gets_a_joined_dictionary_for_pre_training(recipe, sentences, tmp_path):
     (tmp_path / "text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0)))
     (tmp_path / "text.en").write_bytes(lines(sentences(1)))
     files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 400]
-    result = recipe("compare", *files, "--method", "baseline,recommended", fails=True)
-    assert "@pretrain=0" in result.stderr and not started(result)
+    plan = recipe("compare", *files, "--method", "baseline,recommended", "--dry-run").stdout
+    assert "--sentencepiece 400 --joined-dictionary" in plan and "# pretrain30-seed1" in plan
 
 
 def test_compare_holds_out_one_reference_even_if_one_language_begins_the_other(

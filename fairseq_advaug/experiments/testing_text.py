@@ -1,0 +1,114 @@
+"""The test sets of an experiment, and the stages that write their noisy versions."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_advaug.corpus.languages import language_code
+from fairseq_advaug.corpus.lines import read_lines
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.evaluation.inputs import EvaluationSet
+from fairseq_advaug.evaluation.results import CLEAN
+from fairseq_advaug.experiments.commands import Command
+from fairseq_advaug.experiments.data import Data
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.presets import KEYBOARDS
+from fairseq_advaug.experiments.runs import RunPlanner
+from fairseq_advaug.experiments.stage import Stage
+
+_WITHOUT_TYPOS = {"word", "punctuation"}
+
+
+@dataclass(frozen=True)
+class TestSet:
+    name: str
+    files: EvaluationSet
+    noise: list[Stage]  # They write its noisy sources.
+
+    @property
+    def sources(self) -> dict[str, Path]:
+        return {f"source {name}": path for name, path in self.files.sources.items() if path}
+
+
+def test_sets(planner: RunPlanner, data: Data) -> list[TestSet]:
+    """The prepared folder's, and those of --test, which replace any of the same name."""
+    experiment = planner.experiment
+    given = {name: list(map(Path, files)) for name, *files in experiment.test}
+    for name, files in given.items():
+        if (
+            len(files) < 2
+            or not re.fullmatch(r"\w[\w.-]*", name)
+            or len(given) < len(experiment.test)
+        ):
+            raise UsageError("each --test takes a short name of its own, a source, and references")
+    own = sorted(path.name.partition(".")[0] for path in data.path.glob("test*.raw.*"))
+    sets = {name: data.raw(name) for name in own} | given
+    if not sets:
+        raise UsageError(f"{data.path} has no test set; give --test NAME SOURCE REFERENCE")
+    found = []
+    for name, (source, *references) in sets.items():
+        noise = {each: _noise(planner, data, name, source, each) for each in experiment.noise}
+        noisy = {each: stage.outputs[0] for each, stage in noise.items()}
+        test = EvaluationSet(CLEAN, source, references, noisy)
+        found.append(TestSet(name, test, list(noise.values())))
+    return found
+
+
+@dataclass(kw_only=True, eq=False)
+class Noise(Stage):
+    def notes(self) -> list[str]:
+        noisy, clean = (list(read_lines(path)) for path in (self.outputs[0], self.inputs["source"]))
+        if noisy != clean:
+            return []
+        remedy = "for typos, name the --keyboard of its script"
+        return [f"warning: --noise {self.settings['noise']} changes nothing in this text; {remedy}"]
+
+
+def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str) -> Stage:
+    experiment, (kind, _, rate) = planner.experiment, noise.partition(":")
+    name = f"noisy-{test}.{kind}-{rate}"
+    output, inputs, needs = experiment.out / "text" / name, {"source": source}, []
+    keyboard = experiment.keyboard or KEYBOARDS.get(
+        language_code(data.corpus.source_lang), "qwerty"
+    )
+    if experiment.keyboard and Path(keyboard).is_file():
+        inputs["keyboard"] = Path(keyboard)
+    words: list[object] = ["--keyboard", keyboard]
+    if kind == "word":
+        needs.append(lm := planner.language_models(data, for_noise=True))
+        inputs["LM"] = lm.outputs[0]
+        words = ["--data", data.path, "--lm", lm.outputs[0], *["--cpu"] * (not planner.gpus)]
+    elif kind == "misspell" and experiment.misspellings:
+        inputs["misspellings"] = experiment.misspellings
+        words = ["--misspellings", experiment.misspellings]
+    settings: dict[str, object] = {"noise": noise, "keyboard": keyboard}
+    if experiment.min_letters and kind not in _WITHOUT_TYPOS:
+        settings["--min-letters"] = experiment.min_letters
+        words += ["--min-letters", experiment.min_letters]
+    words += ["--rate", rate, "--input", source, "--output", output]
+    return Noise(
+        out=experiment.out,
+        name=name,
+        outputs=[output],
+        settings=settings,
+        inputs=inputs,
+        needs=needs,
+        commands=[Command.of("fairseq-advaug", "noise", kind, *words)],
+        is_heavy=kind == "word",
+    )
+
+
+def check_noise(experiment: Experiment) -> None:
+    for noise in experiment.noise:
+        match = re.fullmatch(r"([a-z-]+):(\d+\.?\d*|\.\d+)", noise)
+        if not match or float(match[2]) > 1:
+            raise UsageError(f"--noise takes KIND:RATE,..., with rates up to 1, not '{noise}'")
+    kinds = {each.partition(":")[0] for each in experiment.noise}
+    if experiment.keyboard and not kinds & {"typos", "keyboard"}:
+        raise UsageError("--keyboard has no effect without typos in --noise; leave it out")
+    if experiment.min_letters and kinds <= _WITHOUT_TYPOS:
+        raise UsageError("--min-letters has no effect without typos in --noise; leave it out")
+    if any(each.startswith("misspell:") for each in experiment.noise) != bool(
+        experiment.misspellings
+    ):
+        raise UsageError("--noise misspell:RATE and --misspellings FILE need each other; give both")
