@@ -54,9 +54,6 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         self.vocabularies = from_flags.vocabularies_of(task, cfg)
         self.terms = parse_terms(cfg.advaug_terms)
         self._check_against_task()
-        has_synthetic = cfg.advaug_synthetic_part is not None
-        idle = effects.idle_for_terms(self.terms, str(cfg.advaug_proposal), has_synthetic)
-        effects.warn_of_idle_flags(cfg, AdvAugCriterionConfig, idle)
         attacks = any(term.attacks for term in self.terms.values())
         self.proposals = Proposals(cfg, task) if attacks else None
         self.curriculum = Curriculum(half_life_of(cfg), cfg.advaug_curriculum_rank != "kl")
@@ -86,6 +83,12 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             )
         self._model_is_checked = True
 
+    def _warn_of_idle_flags(self) -> None:
+        cfg = self.cfg
+        has_synthetic = cfg.advaug_synthetic_part is not None
+        idle = effects.idle_for_terms(self.terms, str(cfg.advaug_proposal), has_synthetic)
+        effects.warn_of_idle_flags(cfg, AdvAugCriterionConfig, idle)
+
     def forward(
         self, model: nn.Module, sample: Sample, reduce: bool = True
     ) -> tuple[Tensor, int, logs.Logs]:
@@ -94,6 +97,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         transformer = wrap(model)
         if not self._model_is_checked:
             self.check_model(transformer)
+            self._warn_of_idle_flags()
         self._follow_updates(transformer)
         AdvAugCriterion._in_training = weakref.ref(self)
         from_flags.warn_if_slow(self.execution, sample["target"].device)

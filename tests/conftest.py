@@ -7,8 +7,10 @@ import torch
 from filelock import FileLock
 from harness import ADVAUG, REHEARSES_CUDA, fairseq, train
 
+from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.cli import main
 from fairseq_advaug.corpus.synthetic import write_corpus
+from fairseq_advaug.terms.base import TERMS
 
 quick_hydra.install()
 
@@ -16,6 +18,13 @@ quick_hydra.install()
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not (torch.cuda.is_available() or REHEARSES_CUDA):
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def own_registries():
+    """What a test's --user-dir registers is forgotten after it."""
+    with mock.patch.dict(TERMS._classes), mock.patch.dict(AUGMENTATIONS._classes):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -36,15 +36,15 @@ class Outcome:
 
 
 def command(name, *options, flags=(), fails=None):
-    """`fails` is a part of the error that is expected."""
+    """`fails` is a part of the error that is expected. Flags of None leave a file's in place."""
     forget_best_scores()
     with (
         mock.patch.dict(executors.START_METHODS, cpu="fork"),
         contextlib.redirect_stdout(io.StringIO()) as stdout,
         contextlib.redirect_stderr(io.StringIO()) as stderr,
     ):
-        words = as_words(parse_flags(TINY) | parse_flags(list(map(str, flags))))
-        status = main([name, *map(str, options), "--", *words])
+        words = as_words(parse_flags(TINY) | parse_flags(list(map(str, flags or ()))))
+        status = main([name, *map(str, options), *(() if flags is None else ["--", *words])])
     outcome = Outcome(status, stdout.getvalue(), stderr.getvalue())
     assert (status != 0) == bool(fails) and (fails or "") in outcome.stderr, outcome.stderr
     return outcome

@@ -139,7 +139,7 @@ def test_a_run_killed_after_its_last_update_makes_no_further_one(data, tmp_path)
     assert (folder / "checkpoint_last.pt").read_bytes() == before
 
 
-def test_a_users_own_term_runs_and_its_code_is_part_of_the_run(out, tmp_path):
+def test_a_users_own_term_runs_and_its_code_is_part_of_the_run(out, tmp_path, own_registries):
     package = tmp_path / "own_terms"
     package.mkdir()
     code = (ROOT / "examples/my_methods/__init__.py").read_text()

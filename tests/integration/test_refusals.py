@@ -13,7 +13,7 @@ REFUSALS = [
     (terms("clean,adv,adv"), "twice"),
     (terms("aut,adv"), "no term of 'aut,adv' learns the labels; add one of advgen, clean"),
     (terms("clean:weight=0,aut"), "learns the labels"),
-    (terms("clean,adv:beta=1"), "no option 'beta'; choose from weight, ramp, alpha"),
+    (terms("clean,adv:beta=1"), "no option 'beta'; choose from weight, ramp, share, alpha"),
     (terms("clean,adv:mix=2"), "takes true or false"),
     (terms("clean,aut:alpha=0"), "aut:alpha is 0.0; it must be 0.001 or more"),
     (terms("clean,aut:weight=nan"), "aut:weight is nan"),

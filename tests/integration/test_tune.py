@@ -1,11 +1,13 @@
 """`tune`: its search on scores that are known, and one small study with real trainings."""
 
 import re
+import shutil
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from experiments import command, read_json, warm_hydra  # noqa: F401
+from harness import PLUGIN, ROOT
 
 from fairseq_advaug.experiments import tuning
 from fairseq_advaug.experiments.experiment import Experiment
@@ -95,3 +97,14 @@ def test_a_study_ends_in_a_comparison_of_each_systems_best(text, tmp_path):
     )
     assert command("tune", *options).trained == []
     command("tune", *options, "--epochs", 3, fails="another length")
+
+
+@pytest.mark.usefixtures("warm_hydra")
+def test_a_stored_study_of_version_1_is_finished_and_goes_on(tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests" / "fixtures" / "study-v1.tar.xz", tmp_path)
+    (tmp_path / "fairseq_advaug").symlink_to(PLUGIN)
+    monkeypatch.chdir(tmp_path)
+    before, options = trials_in(tmp_path / "out")["baseline"], ["--config", "out/experiment.yaml"]
+    assert command("tune", *options, flags=None).trained == []
+    assert len(command("tune", *options, "--seeds", 2, "--trials", 3, flags=None).trained) > 0
+    assert trials_in(tmp_path / "out")["baseline"][:2] == before

@@ -1,5 +1,6 @@
 """A comparison gives the same scores when it is killed, run twice at once, or run on Slurm."""
 
+import multiprocessing
 import os
 import random
 import shutil
@@ -63,10 +64,12 @@ def test_killed_at_random_moments(data, tmp_path, unbroken, jobs):
 
 
 def test_a_second_command_on_the_folder_waits_and_trains_nothing(data, tmp_path, unbroken):
-    with start(data, tmp_path) as first:
-        wait_until(lambda: first.poll() is not None or logged_bytes(tmp_path))
-        second = command("compare", *options(data, tmp_path))
-        assert first.wait() == 0, first.stderr.read()
+    arguments = ["compare", *options(data, tmp_path)]
+    (first := multiprocessing.get_context("fork").Process(target=command, args=arguments)).start()
+    wait_until(lambda: not first.is_alive() or logged_bytes(tmp_path))
+    second = command(*arguments)
+    first.join()
+    assert first.exitcode == 0
     assert "waiting for it to end" in second.stderr and second.trained == []
     assert scores_in(tmp_path) == unbroken
 

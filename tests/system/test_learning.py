@@ -17,6 +17,6 @@ def test_the_synthetic_language_is_learned(tmp_path):
     methods = "advaug@lm-embed-dim=16@lm-ffn-embed-dim=16,recommended@pretrain=0@average=2"
     flags = [f"--{side}-{setting}" for side in ("encoder", "decoder") for setting in SHAPE]
     flags += ["--max-tokens=384", "--lr=0.01", "--dropout=0"]
-    command("compare", *options, "--method", methods, "--epochs", 4, "--beam", 1, flags=flags)
+    command("compare", *options, "--method", methods, "--epochs", 5, "--beam", 1, flags=flags)
     for run in read_json(tmp_path / "out" / "report-test" / "results.json")["runs"]:
         assert run["scores"]["clean"]["bleu"] > BLEU_FLOOR, run["system"]

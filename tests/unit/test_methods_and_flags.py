@@ -53,7 +53,7 @@ def test_any_flag_is_a_setting():
     assert "share-all-embeddings" not in flags_of("baseline@share-all-embeddings=false")
 
 
-def test_a_users_own_term_and_augmentation_take_settings():
+def test_a_users_own_term_and_augmentation_take_settings(own_registries):
     flags = flags_of("jitter+fade@std=0.5@prob=0.3", user_dir=ROOT / "examples" / "my_methods")
     assert (flags["advaug-terms"], flags["augment-prob"]) == ("clean,jitter:std=0.5", "0.3")
 
