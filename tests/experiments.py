@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from unittest import mock
 
 import pytest
-from harness import forget_best_scores
 
 from fairseq_advaug.cli import main
 from fairseq_advaug.experiments import executors
@@ -37,7 +36,6 @@ class Outcome:
 
 def command(name, *options, flags=(), fails=None):
     """`fails` is a part of the error that is expected. Flags of None leave a file's in place."""
-    forget_best_scores()
     with (
         mock.patch.dict(executors.START_METHODS, cpu="fork"),
         contextlib.redirect_stdout(io.StringIO()) as stdout,

@@ -111,7 +111,6 @@ def forget_best_scores():
 
 def fairseq(command, *arguments):
     module = importlib.import_module(f"fairseq_cli.{command}")
-    forget_best_scores()
     records, handler, level = [], logging.Handler(), logging.root.level
     handler.emit = records.append
     with (
@@ -124,6 +123,7 @@ def fairseq(command, *arguments):
             module.cli_main()
         finally:
             logging.root.setLevel(level)
+            forget_best_scores()  # For the next run, here or in a fork of this process.
     return Output(stdout.getvalue(), records)
 
 

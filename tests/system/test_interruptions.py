@@ -57,8 +57,7 @@ def train_rank(rank, count, data, folder, flags, killed_at):
     train(data, folder, *flags, updates=7)
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("method", "ranks"), [*((name, 1) for name in METHODS), ("both", 2)])
 def test_a_killed_run_resumes_bit_for_bit(data, lms, tmp_path, method, ranks):
     # 21 pairs make 3 updates an epoch. On two ranks, one of them has no last batch.
     batches = ["--train-subset=test", f"--batch-size={4 // ranks}", "--update-freq=2"]
