@@ -110,6 +110,8 @@ def test_a_users_own_file_in_the_folder_is_kept(tmp_path):
     assert experiment("--config", tmp_path / "experiment.filled.yaml").epochs == 3
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("*/experiments/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("*/experiments/*.yaml")), ids=lambda path: path.stem
+)
 def test_our_own_experiment_files_are_valid(path):
     assert checked_methods(experiment("--config", path))
