@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -139,6 +140,8 @@ class Training(Model):
             return
         first_release.forget_finish(self.folder)
         super().run()
+        if wandb := sys.modules.get("wandb"):  # A forked worker skips its handler at exit.
+            wandb.finish()
 
     def has_passed_its_length(self) -> bool:
         last = self.folder / LAST

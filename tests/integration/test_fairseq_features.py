@@ -67,6 +67,7 @@ def test_tensorboard_gets_each_term(data, both, tmp_path):
         pytest.skip("needs tensorboard or tensorboardX")
     train(data, tmp_path, *both, "--tensorboard-logdir", tmp_path / "board")
     progress_bar._close_writers()
+    progress_bar._tensorboard_writers.clear()  # A later run would write into this one's folder.
     events = next((tmp_path / "board" / "train_inner").iterdir()).read_bytes()
     assert all(name in events for name in (b"adv_loss", b"adv_kept", b"augmented"))
 
