@@ -73,6 +73,12 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--lowercase", action="store_const", const=True, help="lower-case both sides")
     add(
+        "--inline-casing",
+        action="store_const",
+        const=True,
+        help="pieces in small letters, with marks that restore the capitals",
+    )
+    add(
         "--fallback",
         choices=FALLBACKS,
         help="how far to split a piece that training lacked; with none it is <unk> "

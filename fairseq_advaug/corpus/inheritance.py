@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 # What the pieces' meaning depends on. The languages' names and the filters are free to differ.
 INHERITED = (
     *("tokenizer", "lowercase", "bpe_merges", "sentencepiece", "joined_dictionary"),
-    *("interpret_langs", "moses_escapes", "moses_hyphens"),
+    *("interpret_langs", "moses_escapes", "moses_hyphens", "inline_casing"),
 )
 
 

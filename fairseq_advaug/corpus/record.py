@@ -8,13 +8,14 @@ from typing import Any
 
 from fairseq.data import Dictionary
 
+from fairseq_advaug.corpus.casing import CasedSegmenter
 from fairseq_advaug.corpus.languages import language_code
 from fairseq_advaug.corpus.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
 from fairseq_advaug.errors import UsageError
 
 RECORD_NAME = "prepare.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # Version 2 lacks `inline_casing`.
 # What version 1 did, which had no settings for it.
 _VERSION_1 = {"fallback": "none", "interpret_langs": False}
 # What becomes of a piece that the dictionary lacks: smaller pieces down to bytes, smaller pieces
@@ -37,6 +38,7 @@ class Settings:
     max_ratio: float | None = None
     sentencepiece: int = 0  # The size of its vocabulary, if it takes the place of BPE.
     fallback: str = "bytes"
+    inline_casing: bool = field(default=False, kw_only=True)  # The later ones keep their places.
     # No flag of `prepare` sets the rest. They describe older and adopted folders.
     interpret_langs: bool = True  # Whether the tokeniser treats `eng` as `en`.
     moses_escapes: bool = False
@@ -53,6 +55,10 @@ class Settings:
             raise UsageError(f"--fallback must be one of {', '.join(FALLBACKS)}")
         if self.tokenizer == "reversible" and self.fallback != "bytes":
             raise UsageError(f"--fallback {self.fallback} needs --tokenizer moses or none")
+        if self.inline_casing and self.lowercase:
+            raise UsageError("--inline-casing keeps the case that --lowercase discards; give one")
+        if self.inline_casing and self.fallback == "none":
+            raise UsageError("--inline-casing needs --fallback bytes or characters for its marks")
         if min(self.bpe_merges, self.sentencepiece) < 0:
             raise UsageError("--bpe-merges and --sentencepiece must be 0 or more")
         if not 0 <= self.min_length <= self.max_length:
@@ -78,7 +84,8 @@ class Settings:
     def segmenter_for(self, folder: Path, lang: str, has_dictionary: bool = True) -> Segmenter:
         kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
         known = known_pieces(folder, lang) if has_dictionary and self.fallback != "none" else None
-        return kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
+        segmenter = kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
+        return CasedSegmenter(segmenter) if self.inline_casing else segmenter
 
 
 def known_pieces(folder: Path, lang: str) -> Collection[str]:
@@ -112,7 +119,7 @@ class Record:
         try:
             stored = json.loads(path.read_bytes())
             version = stored["format_version"]
-            if version in (1, FORMAT_VERSION):
+            if version in range(1, FORMAT_VERSION + 1):
                 implied = _VERSION_1 if version == 1 else {}
                 settings = Settings(**{**implied, **stored["settings"]})
                 return cls(settings, stored["splits"], stored.get("adopted", False))

@@ -8,6 +8,7 @@ from pathlib import Path
 from fairseq.data import Dictionary
 
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
+from fairseq_advaug.corpus.casing import in_small_letters
 from fairseq_advaug.corpus.formats.base import ParallelText
 from fairseq_advaug.corpus.lines import progress
 from fairseq_advaug.corpus.record import Settings
@@ -39,10 +40,11 @@ def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
         for lang in langs:
             for line in _lines(words_file(scratch, "train", lang), f"counting {lang}"):
                 counts.update(words_of(line))
+        words = in_small_letters(counts) if settings.inline_casing else counts
         if settings.sentencepiece:
-            model = learn_unigrams(counts, settings.sentencepiece, byte_pieces)
+            model = learn_unigrams(words, settings.sentencepiece, byte_pieces)
         else:
-            model = learn_codes(counts, settings.bpe_merges, byte_pieces).encode()
+            model = learn_codes(words, settings.bpe_merges, byte_pieces).encode()
         for lang in langs:
             settings.subword_model(folder, lang).write_bytes(model)
         dictionary = _dictionary(counts, settings, folder, langs[0])

@@ -22,6 +22,7 @@ HARD = [
 SCRAPS = [
     *"ab.,'’\"„“”«»()!?¿@<>&#;▁%$-。，中ß\u0301\u0338\u200c\u00ad\x01\x7f⁇▅",
     *("@@", "<s>", "</w>", "<0x20>", "&#38;", "Mr", "U.S", "fest", "...", " ", " ", " ", "\xa0"),
+    *("A", "İ", "ǅ", "ẞ", "Σ", "ς", "<S>", "@@Title", " OK ", " Ẹ̀", "T-Shirt"),
 ]
 TRAINING = ["das fenster ist offen", "ein fest ist gut"] * 2
 KINDS = {
@@ -30,6 +31,8 @@ KINDS = {
     "unsplit": ["--tokenizer=none"],
     "sentencepiece": ["--sentencepiece=200"],
     "both": ["--sentencepiece=200", "--tokenizer=reversible"],
+    "inline-casing": ["--inline-casing"],
+    "inline-sentencepiece": ["--inline-casing", "--sentencepiece=200"],
 }
 
 
@@ -108,8 +111,26 @@ def test_sentencepiece_learns_from_a_fair_sample_of_a_large_text(monkeypatch):
     assert sum(given.values()) == pytest.approx(100, abs=1)
 
 
-def test_any_pieces_of_a_model_decode_to_one_line(tmp_path):
-    data, _ = prepare(tmp_path, HARD)
+def test_inline_casing_spells_a_word_alike_in_any_case(tmp_path):
+    lines = ["Das Fenster im T-Shirt", "ẹ̀kọ́ Привет"] * 2
+    codec = Codec(prepare(tmp_path, lines, "--inline-casing")[0], "en")
+    for line, pieces in {
+        "Das FENSTER im T-Shirt": "@@Title das @@UPPER fenster im @@Each-Part t-shirt",
+        "DAS FENSTER IM T-SHIRT": "@@<CAPS das fenster im t-shirt",
+        "Ẹ̀KỌ́ ПРИВЕТ im": "@@<CAPS ẹ̀kọ́ привет @@CAPS> im",
+    }.items():
+        assert codec.encode(line) == normalised(pieces)
+    assert "@@Title" not in codec.encode("iPhone McDonald")
+
+
+def test_inline_casing_excludes_lower_casing(tmp_path):
+    flags = ["--trainpref=text", "--destdir", tmp_path, "--inline-casing", "--lowercase"]
+    assert "give one" in refusal("prepare", "-sen", "-tfr", *flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--inline-casing"]], ids=str)
+def test_any_pieces_of_a_model_decode_to_one_line(tmp_path, flags):
+    data, _ = prepare(tmp_path, HARD, *flags)
     codec, pieces, rng = Codec(data, "fr"), list(known_pieces(data, "fr")), random.Random(1)
     for _ in range(300):
         line = codec.decode(" ".join(rng.choices(pieces, k=6)))
@@ -181,7 +202,7 @@ def test_prepare_says_that_japanese_needs_mecab(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("lang", ["en", "fr"])
 @pytest.mark.parametrize("kind", ["bpe-merges", "sentencepiece"])
-@pytest.mark.parametrize("version", ["prepared-v1", "prepared-v2"])
+@pytest.mark.parametrize("version", ["prepared-v1", "prepared-v2", "prepared-v3"])
 def test_a_stored_folder_encodes_and_decodes_as_it_did(version, kind, lang):
     folder = ROOT / "tests" / "fixtures" / version / kind
     flags, pieces = [folder, "--lang", lang, "--input"], folder / f"pieces.{lang}"
