@@ -15,7 +15,7 @@ from unittest import mock
 import torch
 from fairseq import optim, options, tasks, utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-from kernels import KernelCounter, Work, cudas_fused_kernels
+from kernel_counter import KernelCounter, Work, cudas_fused_kernels
 from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, write_synthetic
 
 HEADLINE = [

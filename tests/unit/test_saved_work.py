@@ -25,7 +25,7 @@ from harness import (
     terms,
     training_flags,
 )
-from kernels import KernelCounter, Work
+from kernel_counter import KernelCounter, Work
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead
