@@ -144,11 +144,15 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
                 ("src_tokens", "prev_output_tokens"), self.vocabularies, strict=True
             )
         )
-        augmented = None
+        augmented = augmented_words = None
         if original is not given:
             augmented = Inputs(
                 translator.source(given["src_tokens"], given["src_embeddings"]),
                 translator.target(given["prev_output_tokens"], given["tgt_embeddings"]),
+            )
+            augmented_words = (
+                Words(given["src_tokens"], source.vocabulary),
+                Words(given["prev_output_tokens"], target.vocabulary),
             )
         tokens = pad_on_right(sample["target"], self.padding_idx)
         weight = tokens.ne(self.padding_idx).float()
@@ -163,6 +167,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             augmented,
             self.clean_reads_augmented,
             self._is_synthetic(sample),
+            augmented_words=augmented_words,
         )
 
     def _is_synthetic(self, sample: Sample) -> Tensor | None:

@@ -1,19 +1,27 @@
 """`--task augmented_translation`: stock translation, whose training batches are augmented."""
 
 import logging
+import random
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
+from fairseq import utils
 from fairseq.data import Dictionary
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor, nn
+from torch.nn import functional
 
-from fairseq_advaug.augment.base import AUGMENTATIONS, Augmentation, Sentences
-from fairseq_advaug.common import logs
+from fairseq_advaug.augment import rewriting
+from fairseq_advaug.augment.base import Augmentation, InLoader, Sentences
+from fairseq_advaug.augment.chain import Chain
+from fairseq_advaug.augment.choices import parse_augmentations
+from fairseq_advaug.augment.rewriting import Rewriter, RewrittenPairs
+from fairseq_advaug.augment.texts import SideText
+from fairseq_advaug.common import devices, logs
 from fairseq_advaug.common.flags import AugmentedTranslationConfig, check_ranges
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
@@ -48,41 +56,83 @@ class AugmentedTranslationTask(TranslationTask):
         self.execution = from_flags.execution_of(cfg)
         self.lm_paths = {"source": cfg.augment_source_lm, "target": cfg.augment_target_lm}
         self._lms: dict[str, FrozenLM] = {}
-        self._method = AUGMENTATIONS[cfg.augment]
-        self.augments = bool(self._method.sides)
-        self._sides = [side for side in self._method.sides if cfg.augment_side in ("both", side)]
+        self._choices = parse_augmentations(cfg.augment)
+        self.augments = any(each.kind.sides for each in self._choices)
+        self._active = [each for each in self._choices if each.is_on(cfg.augment_prob)]
+        self._rewritten: RewrittenPairs | None = None
         if self.augments:
             self._check_flags()
-        if any(self.lm_paths.values()) and not self._method.needs_lm:
+        if any(self.lm_paths.values()) and not any(each.kind.needs_lm for each in self._choices):
             logger.info(
                 f"--augment {cfg.augment} reads no LM; only --advaug-proposal frozen-lm would"
             )
 
     def _check_flags(self) -> None:
-        name = f"--augment {self.cfg.augment}"
         from_flags.refuse_sharding(self.cfg)
-        if not self._sides:
-            raise UsageError(f"{name} acts only with --augment-side {self._method.sides[0]}")
-        if self.cfg.load_alignments:
-            raise UsageError(f"{name} moves tokens away from --load-alignments; leave one out")
-        for side in self._sides:
-            if self._method.needs_lm and not self.lm_paths[side]:
-                raise UsageError(
-                    f"{name} needs --augment-{side}-lm; train it with `fairseq-advaug train-lm`, "
-                    "or leave that side alone with --augment-side"
-                )
+        soft: dict[str, str] = {}
+        for choice in self._choices:
+            name, sides = f"--augment {choice.name}", choice.sides(self.cfg.augment_side)
+            if not sides:
+                raise UsageError(f"{name} acts only with --augment-side {choice.kind.sides[0]}")
+            if self.cfg.load_alignments:
+                raise UsageError(f"{name} moves tokens away from --load-alignments; leave one out")
+            for side in sides:
+                if choice.kind.needs_lm and not self.lm_paths[side]:
+                    raise UsageError(
+                        f"{name} needs --augment-{side}-lm; train it with `fairseq-advaug "
+                        "train-lm`, or leave that side alone with --augment-side"
+                    )
+                if side in choice.kind.soft_sides and soft.setdefault(side, name) != name:
+                    raise UsageError(
+                        f"{soft[side]} and {choice.name} both replace the {side}'s embeddings; "
+                        "keep one of them to the other side, as in drop:side=source"
+                    )
+        if {"bpe-dropout", "subwords"} <= {each.name for each in self._choices}:
+            raise UsageError("--augment bpe-dropout is another name of subwords; give one")
 
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
         return dict(zip(_INPUT_KEYS, from_flags.vocabularies_of(self, self.cfg), strict=True))
 
     @cached_property
+    def texts(self) -> dict[str, SideText]:
+        return {side: SideText(self, side) for side in _INPUT_KEYS}
+
+    @cached_property
+    def rewriter(self) -> Rewriter | None:
+        """The augmentations that the data loader runs."""
+        chosen = [each for each in self._active if issubclass(each.kind, InLoader)]
+        if not chosen:
+            return None
+        _ = self.texts  # Before an augmentation takes its copy of the task.
+        return Rewriter(self, {each.name: each.build(self, "source") for each in chosen})
+
+    @cached_property
     def augmentations(self) -> dict[str, Augmentation]:
+        """By side, those that run in the step."""
         idle = effects.idle_for_augmentation(self.cfg.augment)
         if self.cfg.augment_prob == 0:  # That turns any augmentation off.
             idle.pop("augment-prob", None)
         effects.warn_of_idle_flags(self.cfg, AugmentedTranslationConfig, idle)
-        return {side: self._method(self, side) for side in self._sides}
+        found = {}
+        for side in self.vocabularies:
+            links = {
+                each.name: each.build(self, side)
+                for each in self._active
+                if side in each.sides(self.cfg.augment_side) and not issubclass(each.kind, InLoader)
+            }
+            if links:
+                found[side] = Chain(links) if len(links) > 1 else links.popitem()[1]
+        return found
+
+    def get_batch_iterator(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
+        # Only the trainer names an epoch: fairseq-generate may read the training split too.
+        is_training = "epoch" in kwargs and dataset is self.datasets.get(self.cfg.train_subset)
+        if is_training and self.rewriter:
+            if self._rewritten is None or self._rewritten.dataset is not dataset:
+                self._rewritten = RewrittenPairs(dataset, self.rewriter, self.cfg.advaug_seed)
+            dataset = self._rewritten
+        return super().get_batch_iterator(dataset, *args, **kwargs)
 
     def training_sentences(self, side: str, most: int) -> list[Tensor]:
         """Up to `most` sentences of one side, spread evenly over the training data."""
@@ -119,7 +169,7 @@ class AugmentedTranslationTask(TranslationTask):
         ignore_grad: bool = False,
     ) -> tuple[Tensor, int, logs.Logs]:
         log: logs.Logs = {}
-        if self.augments and self.cfg.augment_prob > 0:
+        if self._active:
             with torch.autocast("cuda", enabled=isinstance(optimizer, AMPOptimizer)):
                 sample = self.augment(sample, model, log)
         loss, sample_size, criterion_log = super().train_step(
@@ -133,7 +183,15 @@ class AugmentedTranslationTask(TranslationTask):
         from_flags.warn_if_slow(self.execution, device)
         tables = transformer.encoder.embed_tokens, transformer.decoder.embed_tokens
         draws = Draws(device)
-        inputs = {**sample["net_input"], "execution": self.execution}
+        inputs, changed = {}, {}
+        if self.rewriter:
+            rewritten = sample.get(rewriting.KEY) or self._rewrite_now(sample, draws)
+            sample = {**sample, **rewritten["pair"]}
+            inputs["src_tokens"], changed["source"] = rewritten["noisy"], rewritten["changed"]
+            if "copies" in rewritten:
+                logs.add_share(log, "copies", rewritten["copies"], sample["nsentences"])
+        original = sample["net_input"]
+        inputs = {**original, **inputs, "execution": self.execution}
         for (side, (tokens_key, embeddings_key)), table in zip(
             _INPUT_KEYS.items(), tables, strict=True
         ):
@@ -144,15 +202,37 @@ class AugmentedTranslationTask(TranslationTask):
                 sentences = Sentences(tokens, vocabulary, table, draws, self.execution)
                 result = self.augmentations[side](sentences)
                 inputs[tokens_key], inputs[embeddings_key] = result.tokens, result.embeddings
-                logs.add_share(log, "augmented", result.changed.sum(), sentences.ordinary.sum())
+                changed[side] = changed.get(side, 0) + result.changed.sum()
+            if side in changed:
+                words = vocabulary.ordinary[original[tokens_key]].sum()
+                logs.add_share(log, "augmented", changed[side], words)
         inputs["src_lengths"] = inputs["src_tokens"].ne(self.src_dict.pad()).sum(1)
         return {
             **sample,
             "net_input": inputs,
-            "original_net_input": sample["net_input"],
+            "original_net_input": self._as_wide_as(inputs, original),
             "target": pad_on_right(sample["target"], self.tgt_dict.pad()),
+        }
+
+    def _rewrite_now(self, sample: Sample, draws: Draws) -> Sample:
+        """For a batch that did not come from `get_batch_iterator`. A GPU waits for this."""
+        assert self.rewriter is not None
+        rng = random.Random(int(draws.generator.integers(2**62)))
+        rewritten = self.rewriter(utils.move_to_cpu(sample), rng)
+        return utils.apply_to_sample(lambda values: values.to(draws.device), rewritten)
+
+    def _as_wide_as(self, noisy: Sample, original: Sample) -> Sample:
+        """A GPU runs both batches as one if their sources are equally wide."""
+        tokens = original["src_tokens"]
+        missing = noisy["src_tokens"].size(1) - tokens.size(1)
+        if missing <= 0 or devices.on_host(tokens):
+            return original
+        return {
+            **original,
+            "src_tokens": functional.pad(tokens, (0, missing), value=self.src_dict.pad()),
         }
 
     def reduce_metrics(self, logging_outputs: list[logs.Logs], criterion: nn.Module) -> None:
         super().reduce_metrics(logging_outputs, criterion)
-        logs.report_share(logging_outputs, "augmented")
+        for key in ("augmented", "copies"):
+            logs.report_share(logging_outputs, key)

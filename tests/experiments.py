@@ -9,8 +9,9 @@ from unittest import mock
 import pytest
 
 from fairseq_advaug.cli import main
-from fairseq_advaug.experiments import executors
+from fairseq_advaug.experiments import executors, testing_text
 from fairseq_advaug.experiments.flags import as_words, parse_flags
+from fairseq_advaug.experiments.presets import STANDARD_NOISE
 
 TINY = [
     *(
@@ -34,10 +35,14 @@ class Outcome:
         return [name for name, started, _ in lines if started]
 
 
-def command(name, *options, flags=(), fails=None):
-    """`fails` is a part of the error that is expected. Flags of None leave a file's in place."""
+def command(name, *options, flags=(), fails=None, standard_noise=False):
+    """`fails` is a part of the error that is expected. Flags of None leave a file's in place.
+
+    The standard noise would have each run translate several test sets more.
+    """
     with (
         mock.patch.dict(executors.START_METHODS, cpu="fork"),
+        mock.patch.object(testing_text, "STANDARD_NOISE", STANDARD_NOISE if standard_noise else ()),
         contextlib.redirect_stdout(io.StringIO()) as stdout,
         contextlib.redirect_stderr(io.StringIO()) as stderr,
     ):

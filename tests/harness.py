@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from unittest import mock
 
@@ -18,6 +18,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fairseq_advaug
+from fairseq_advaug.augment.rewriting import RewrittenPairs
 from fairseq_advaug.cli import main
 from fairseq_advaug.common import devices
 from fairseq_advaug.model.translator import Translator
@@ -30,11 +31,6 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 PLUGIN = Path(fairseq_advaug.__file__).parent
 ROOT = Path(__file__).parents[1]
 REHEARSES_CUDA = os.environ.get("ADVAUG_REHEARSE_CUDA") == "1"  # tests/gpu.sh tests --cpu
-# The methods that may wait for the device, and why.
-WAITS = {
-    "bpe-dropout": "subword-nmt segments strings, on the host",
-    "agree-bpe": "the same",
-}
 SMALL_SHAPE = [
     f"--{side}-{setting}"
     for side in ("encoder", "decoder")
@@ -183,7 +179,13 @@ class Trainee:
         return self.collate([self.pairs[index] for index in indices])
 
     def collate(self, pairs):
-        return utils.apply_to_sample(lambda t: t.to(self.device), self.pairs.collater(pairs))
+        return utils.apply_to_sample(lambda t: t.to(self.device), self.loaded.collater(pairs))
+
+    @cached_property
+    def loaded(self):
+        """The pairs as the data loader has them, with any noise on their text."""
+        rewriter = getattr(self.task, "rewriter", None)
+        return RewrittenPairs(self.pairs, rewriter, seed=1) if rewriter else self.pairs
 
     def parameters(self):
         return dict(self.model.named_parameters()) | dict(self.criterion.named_parameters())
@@ -282,7 +284,10 @@ def copies_of(batch, times):
     def repeated(value):
         return torch.cat([value] * times)
 
-    return {**utils.apply_to_sample(repeated, batch), "ntokens": batch["ntokens"] * times}
+    copies = utils.apply_to_sample(repeated, batch)
+    for each in filter(None, (copies, copies.get("rewritten", {}).get("pair"))):
+        each["ntokens"] *= times
+    return copies
 
 
 assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-5)

@@ -23,6 +23,7 @@ TERM_LISTS = [
     "clean:share=0.75,simcut:share=0.5,advgen:share=0.25",
 ]
 AUGMENTS = ["sca", "lm-sample", "smooth", "blank", "drop", "swap", "bpe-dropout"]
+SURFACE = "copy:prob=0.3,typos,spacing,casing,subwords:prob=0.1"
 
 
 def all_methods():
@@ -48,6 +49,8 @@ def all_methods():
     methods["sca+advaug"] = lambda lms: [*terms("clean,aut,adv"), *augment("sca", lms)]
     methods["agree"] = lambda lms: [*terms("clean,agree:two-way=true"), *augment("sca", lms)]
     methods["agree-bpe"] = lambda lms: [*terms("clean,agree"), *augment("bpe-dropout")]
+    methods["noisy-view"] = lambda lms: [*terms("clean,simcut:noisy=true"), *augment(SURFACE)]
+    methods["noisy-data"] = lambda lms: [*STOCK, *augment(f"sca,swap,{SURFACE}", lms)]
     return methods
 
 

@@ -2,5 +2,6 @@
 method: baseline
 epochs: 15
 lm-epochs: 50
+noise: none
 metric: bleu
 idle-flags: warn

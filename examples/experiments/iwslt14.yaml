@@ -4,6 +4,7 @@ size: iwslt
 updates: 50000
 lm-epochs: 50
 default-flags: --weight-decay 0.0001
+noise: none
 metric: bleu
 idle-flags: warn
 joined-dictionary: true

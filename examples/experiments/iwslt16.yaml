@@ -4,6 +4,7 @@ size: base
 updates: 40000  # The half-life comes to 100,000.
 lm-epochs: 50
 default-flags: --advaug-src-ratio 0.15 --advaug-tgt-ratio 0.30
+noise: none
 metric: bleu
 idle-flags: warn
 joined-dictionary: true

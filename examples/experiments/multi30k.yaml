@@ -3,6 +3,7 @@ method: sca+advaug
 epochs: 15
 lm-epochs: 10
 stock-bleu: true
+noise: none
 metric: bleu
 idle-flags: warn
 lowercase: true

@@ -4,6 +4,7 @@ size: base
 updates: 100000  # The half-life comes to 250,000.
 lm-epochs: 50
 default-flags: --advaug-src-ratio 0.25 --advaug-tgt-ratio 0.50
+noise: none
 metric: bleu
 idle-flags: warn
 lowercase: true

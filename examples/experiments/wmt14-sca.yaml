@@ -7,6 +7,7 @@ half-life-runs: 10  # AdvAug has 1,000,000, at its 100,000 updates.
 default-flags: >-
   --advaug-src-ratio 0.15 --advaug-tgt-ratio 0.15
   --save-interval-updates 5000 --keep-interval-updates 1
+noise: none
 metric: bleu
 idle-flags: warn
 joined-dictionary: true

@@ -1,6 +1,6 @@
 """What an augmentation is given, and what it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -45,13 +45,28 @@ class Augmentation:
     sides: ClassVar[tuple[str, ...]] = ("source", "target")
     needs_lm: ClassVar[bool] = False
     options: ClassVar[tuple[str, ...]] = ("prob", "side")  # The flags --augment-NAME that it reads.
+    soft_sides: ClassVar[tuple[str, ...]] = ()  # Where it gives embeddings.
+
+    @dataclass
+    class Own:
+        """Its further options. `self.own` has their values."""
 
     def __init__(self, task: Any, side: str) -> None:
         self.task, self.side = task, side
         self.prob: float = task.cfg.augment_prob
+        defaults = {entry.name: entry.default for entry in fields(self.Own)}
+        self.own: Any = self.Own(
+            **{name: getattr(task.cfg, f"augment_{name}", x) for name, x in defaults.items()}
+        )
 
     def __call__(self, sentences: Sentences) -> Augmented:
         raise NotImplementedError
+
+
+class InLoader(Augmentation):
+    """It needs no model, so the data loader runs it, and no device waits for it."""
+
+    sides = ("source",)
 
 
 AUGMENTATIONS: Registry[Augmentation] = Registry("--augment")

@@ -1,77 +1,172 @@
-"""BPE-dropout (Provilkov et al. 2020): segment the source afresh, skipping some merges."""
+"""Subword sampling: the source's words are cut into other pieces than their usual ones."""
 
+import functools
+import itertools
+import math
 import random
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
+import sentencepiece
 from fairseq import utils
-from fairseq.data import data_utils
 from subword_nmt.apply_bpe import BPE
 
-from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
-from fairseq_advaug.corpus.subwords import BYTE_PIECE, MARKER
+from fairseq_advaug.augment.base import InLoader, register_augmentation
+from fairseq_advaug.common.flags import setting
+from fairseq_advaug.corpus.casing import MARKS
+from fairseq_advaug.corpus.subwords import BYTE_PIECE, MARKER, WORD_START, fewest_parts
 from fairseq_advaug.errors import UsageError
 
+_END = "</w>"  # subword-nmt's
+_CACHED_WORDS = 100_000
+_BEST_SEGMENTATIONS = 64  # Kudo's l
 
-@register_augmentation("bpe-dropout")
-class BPEDropout(Augmentation):
-    """It works on strings, so a GPU waits for the host once a step."""
 
-    sides = ("source",)
-    options = ("prob", "side", "bpe-codes")
+class MergeDropout:
+    """BPE-dropout (Provilkov et al. 2020): at each step, each possible merge may be skipped.
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
-        prepared = Path(utils.split_paths(task.cfg.data)[0], f"bpe.{task.cfg.source_lang}.codes")
-        path = Path(task.cfg.augment_bpe_codes or prepared)
+    subword-nmt's own draws from Python's global generator, which a loader's thread must not.
+    """
+
+    def __init__(self, path: Path, prob: float) -> None:
         try:
             with path.open(encoding="utf-8-sig") as codes:
-                self.bpe = BPE(codes)
+                bpe = BPE(codes)
         except (OSError, ValueError, SystemExit):  # subword-nmt exits on a malformed line.
             raise UsageError(
                 f"--augment bpe-dropout: {path} is missing or holds no subword-nmt merges; "
                 "name the source's codes with --augment-bpe-codes"
             ) from None
-        self.dictionary = task.source_dictionary
+        self._ranks, self._ends_apart, self._prob = bpe.bpe_codes, bpe.version == (0, 1), prob
+        self._usual_steps = functools.lru_cache(_CACHED_WORDS)(self._steps)
+
+    def __call__(self, word: str, rng: random.Random) -> list[str] | None:
+        """None if no usual merge was skipped."""
+        for parts, places in self._usual_steps(word):
+            if rng.random() < self._prob:
+                return self._finish(parts, places[1:], rng)
+        return None
+
+    def _places(self, parts: list[str]) -> list[int]:
+        """Of the possible merges, the best first."""
+        ranks = map(self._ranks.get, itertools.pairwise(parts))
+        return [i for _, i in sorted((r, i) for i, r in enumerate(ranks) if r is not None)]
+
+    def _steps(self, word: str) -> list[tuple[list[str], list[int]]]:
+        parts = [*word, _END] if self._ends_apart else [*word[:-1], word[-1] + _END]
+        steps = []
+        while places := self._places(parts):
+            steps.append((parts, places))
+            parts = _merged(parts, places[0])
+        return steps
+
+    def _finish(self, parts: list[str], places: list[int], rng: random.Random) -> list[str]:
+        while (place := next((i for i in places if rng.random() >= self._prob), None)) is not None:
+            places = self._places(parts := _merged(parts, place))
+        *inner, last = filter(None, [*parts[:-1], parts[-1].removesuffix(_END)])
+        return [*(part + MARKER for part in inner), last]
+
+
+def _merged(parts: list[str], place: int) -> list[str]:
+    return [*parts[:place], parts[place] + parts[place + 1], *parts[place + 2 :]]
+
+
+class UnigramSampling:
+    """Subword regularisation (Kudo 2018), for each word with some probability.
+
+    SentencePiece's own sampler cannot be seeded for each batch.
+    """
+
+    def __init__(self, path: Path, prob: float, alpha: float) -> None:
+        self._model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+        self._prob, self._alpha = prob, alpha
+        self._choices = functools.lru_cache(_CACHED_WORDS)(self._best)
+
+    def __call__(self, word: str, rng: random.Random) -> list[str] | None:
+        if rng.random() >= self._prob:
+            return None
+        segmentations, weights = self._choices(word)
+        return self._model.id_to_piece(rng.choices(segmentations, weights)[0])
+
+    def _best(self, word: str) -> tuple[list[list[int]], list[float]]:
+        best = self._model.nbest_encode_as_ids(word, _BEST_SEGMENTATIONS)
+        scores = [sum(map(self._model.get_score, each)) for each in best]
+        return best, [math.exp(self._alpha * (score - scores[0])) for score in scores]
+
+
+@register_augmentation("subwords")
+@register_augmentation("bpe-dropout")
+class BPEDropout(InLoader):
+    options = ("prob", "side", "bpe-codes")
+
+    @dataclass
+    class Own:
+        alpha: float = setting(0.2, "for SentencePiece: 0 makes all segmentations equally likely")
+
+    def __init__(self, task: Any, side: str) -> None:
+        super().__init__(task, side)
+        folder, lang = Path(utils.split_paths(task.cfg.data)[0]), task.cfg.source_lang
+        unigrams = folder / f"sentencepiece.{lang}.model"
+        self._is_bpe = bool(task.cfg.augment_bpe_codes) or not unigrams.is_file()
+        self._draw: MergeDropout | UnigramSampling
+        if not self._is_bpe:
+            self._draw = UnigramSampling(unigrams, self.prob, self.own.alpha)
+        elif self.own != self.Own():
+            raise UsageError("--augment: subwords:alpha= has no effect on BPE; leave it out")
+        else:
+            codes = task.cfg.augment_bpe_codes or folder / f"bpe.{lang}.codes"
+            self._draw = MergeDropout(Path(codes), self.prob)
+        self._symbols: list[str] = task.source_dictionary.symbols
         candidates = task.vocabularies[side].candidate.tolist()
-        self.is_text = [
-            candidate and piece != MARKER and not BYTE_PIECE.fullmatch(piece)
-            for candidate, piece in zip(candidates, self.dictionary.symbols, strict=True)
-        ]
-        self.longest = task.max_positions()[0]
+        self._text_pieces = {
+            piece: token
+            for token, piece in enumerate(self._symbols)
+            if candidates[token]
+            and piece not in (MARKER, *MARKS)
+            and not BYTE_PIECE.fullmatch(piece)
+        }
+        self._longest = max(map(len, self._text_pieces))
+        self._spelling = functools.lru_cache(_CACHED_WORDS)(self._spell)
 
-    def __call__(self, sentences: Sentences) -> Augmented:
-        pad, device = sentences.vocabulary.pad, sentences.tokens.device
-        rows, changed = [], []
-        state = random.getstate()  # subword-nmt draws from Python's global generator.
-        try:
-            seeds = sentences.draws.host_uniform(len(sentences.tokens)).tolist()
-            for padded, seed in zip(sentences.tokens.tolist(), seeds, strict=True):
-                random.seed(seed)
-                words = list(self._words([token for token in padded if token != pad]))
-                fresh = [self._segment(word) for word in words]
-                if sum(map(len, fresh)) > self.longest:
-                    fresh = words
-                rows.append(torch.tensor([token for word in fresh for token in word]))
-                changed += [old != new for old, new in zip(words, fresh, strict=True) for _ in old]
-        finally:
-            random.setstate(state)
-        return Augmented(data_utils.collate_tokens(rows, pad).to(device), torch.tensor(changed))
+    def segment(self, tokens: list[int], rng: random.Random) -> list[int]:
+        fresh: list[int] = []
+        for word in self._words(tokens):
+            text = self._spelling(word)
+            pieces = self._draw(text, rng) if text else None
+            fresh += (pieces and self._tokens(pieces)) or word
+        return fresh
 
-    def _words(self, tokens: list[int]) -> Iterator[list[int]]:
-        start = 0
-        for end, token in enumerate(tokens, 1):
-            piece = self.dictionary[token]
-            if end == len(tokens) or piece == MARKER or not piece.endswith(MARKER):
-                yield tokens[start:end]
+    def _words(self, tokens: list[int]) -> Iterator[tuple[int, ...]]:
+        pieces, start = [self._symbols[token] for token in tokens], 0
+        for end, (piece, following) in enumerate(itertools.pairwise([*pieces, None]), 1):
+            if self._is_bpe:
+                is_last = piece == MARKER or not str(piece).endswith(MARKER)
+            else:
+                is_last = following in MARKS or str(following).startswith(WORD_START)
+            if is_last or following is None:
+                yield tuple(tokens[start:end])
                 start = end
 
-    def _segment(self, word: list[int]) -> list[int]:
-        """Keeps the word if an old or a new piece is unknown, special, protected or a byte."""
-        if not all(self.is_text[token] for token in word):
-            return word
-        text = "".join(self.dictionary[token].removesuffix(MARKER) for token in word)
-        pieces = [self.dictionary.index(p) for p in self.bpe.segment_tokens([text], self.prob)]
-        return pieces if pieces and all(self.is_text[token] for token in pieces) else word
+    def _spell(self, word: tuple[int, ...]) -> str | None:
+        """None if a piece is no text: a byte, a gap or a mark of case."""
+        pieces = [self._symbols[token] for token in word]
+        if not all(piece in self._text_pieces for piece in pieces):
+            return None
+        if self._is_bpe:
+            is_whole = not pieces[-1].endswith(MARKER)
+            return "".join(piece.removesuffix(MARKER) for piece in pieces) if is_whole else None
+        return "".join(pieces)[1:] if pieces[0].startswith(WORD_START) else None
+
+    def _tokens(self, pieces: list[str]) -> list[int] | None:
+        """A piece that the dictionary lacks is split further. None if it lacks a character too."""
+        known, inner, parts = self._text_pieces, MARKER * self._is_bpe, []
+        for piece in pieces:
+            text = piece.removesuffix(inner)
+            parts += (
+                [piece]
+                if piece in known
+                else fewest_parts(text, known, self._longest, inner, piece[len(text) :])
+            )
+        return [known[part] for part in parts] if all(part in known for part in parts) else None

@@ -67,6 +67,8 @@ class _Contextual(Augmentation):
 class SoftContextual(_Contextual):
     """A picked word becomes the LM's average of all embeddings, which get the gradient."""
 
+    soft_sides = ("source", "target")
+
     def __call__(self, sentences: Sentences) -> Augmented:
         positions, picked = self._pick(sentences)
         table = sentences.table.weight.to(sentences.execution.dtype(sentences.table.weight))

@@ -23,6 +23,8 @@ class Blank(Augmentation):
 class Drop(Augmentation):
     """A picked word leaves the source. In the decoder's input it becomes a zero vector."""
 
+    soft_sides = ("target",)
+
     def __call__(self, sentences: Sentences) -> Augmented:
         tokens, picked = sentences.tokens, sentences.pick(self.prob)
         if self.side == "target":

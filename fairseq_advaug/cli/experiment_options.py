@@ -15,7 +15,7 @@ from fairseq_advaug.experiments.experiment import (
     fold_flags,
 )
 from fairseq_advaug.experiments.methods import method_names
-from fairseq_advaug.experiments.presets import SIZES
+from fairseq_advaug.experiments.presets import SIZES, STANDARD_NOISE
 
 _OWN = {entry.name for entry in fields(Experiment)}
 _OF_THE_COMMAND = ("command", "config", "dry_run", "check_options")
@@ -104,7 +104,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--metric", metavar="NAME", help=f"picks the winner (default: {Experiment.metric})")
     add("--beam", type=int, metavar="N", help=f"default: {Experiment.beam}")
     add("--lenpen", type=_numbers, metavar="X,...", help="each run takes its best on validation")
-    add("--noise", type=_listed, metavar="KIND:RATE,...", help="noisy test sets, as typos:0.15")
+    add(
+        "--noise",
+        type=_listed,
+        metavar="KIND:RATE,...",
+        help=f"noisy test sets, or none (default: {','.join(STANDARD_NOISE)})",
+    )
     add("--keyboard", metavar="NAME_OR_FILE", help="of the typos (default: the source language's)")
     add("--misspellings", type=Path, metavar="FILE", help="for --noise misspell:RATE")
     add("--min-letters", type=int, metavar="N", help="--noise puts no typo in a shorter word")

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,8 +23,11 @@ KINDS = {
     "keyboard": "a neighbouring key",
     "swap-letters": "two adjacent letters swapped",
     "drop-letters": "a letter dropped",
-    "typos": "one of those three",
+    "typos": "one of those three, or of --edits",
     "lowercase": "capitals lost",
+    "uppercase": "all in capitals",
+    "diacritics": "accents and tone marks lost",
+    "spacing": "a word split, or joined to the next",
     "punctuation": "a mark lost",
     "misspell": "a misspelling from a list",
 }
@@ -40,6 +44,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--min-letters", type=int, default=1, metavar="N", help="no typo in a shorter word")
     layouts = ", ".join(typos.KEYBOARDS)
     add("--keyboard", default="qwerty", help=f"{layouts}, or a file: a key, then its neighbours")
+    add(
+        "--edits",
+        type=lambda text: re.split("[,+]", text),
+        metavar="NAME,...",
+        help=f"for typos, of {', '.join(typos.EDITS)} (default: {','.join(typos.FIRST_EDITS)})",
+    )
     add("--misspellings", type=Path, metavar="FILE", help="on each line a word, then its errors")
     add = parser.add_argument_group("for word").add_argument
     add("--data", type=Path, help="a folder written by prepare")
@@ -53,6 +63,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not 0 <= args.rate <= 1:
         raise UsageError(f"--rate is {args.rate}; it must be from 0 to 1")
+    if args.edits and args.kind != "typos":
+        raise UsageError(f"--edits has no effect on {args.kind}; leave it out, or choose typos")
     if args.input and args.output and args.output.exists() and args.output.samefile(args.input):
         raise UsageError(f"--output {args.output} is the clean text; name a new file")
     tally = typos.Tally()
@@ -75,20 +87,16 @@ def _noisy(args: argparse.Namespace, lines: list[str], tally: typos.Tally) -> It
         corpus = BinaryFolder(args.data, *Record.load(args.data).settings.langs)
         noise = WordNoise(corpus, args.lm, best_device(args.cpu))
         return noise.alter(progress(lines, "noise"), args.rate, args.seed, tally, args.versions)
-    if args.kind == "punctuation":
-        return typos.alter(lines, typos.PUNCTUATION, [lambda _: [""]], args.rate, args.seed, tally)
-    slips = typos.slips(typos.keyboard(args.keyboard))
-    kinds: dict[str, list[typos.Variants]] = {
-        "keyboard": [slips],
-        "swap-letters": [typos.swaps],
-        "drop-letters": [typos.drops],
-        "typos": [slips, typos.swaps, typos.drops],
-        "lowercase": [lambda word: [word.lower()]],
-    }
+    shortest = 1 if args.kind == "punctuation" else args.min_letters
+    return _kind(args, lines).alter(lines, args.rate, args.seed, tally, shortest)
+
+
+def _kind(args: argparse.Namespace, lines: list[str]) -> typos.Kind:
     if args.kind == "misspell":
         if not args.misspellings:
             raise UsageError("misspell needs --misspellings, a file of words and their errors")
-        kinds["misspell"] = [typos.misspellings(typos.read_table(args.misspellings))]
-    return typos.alter(
-        lines, typos.WORD, kinds[args.kind], args.rate, args.seed, tally, args.min_letters
-    )
+        return typos.Kind(typos.WORD, [typos.misspellings(typos.read_table(args.misspellings))])
+    if args.kind in typos.KINDS:
+        return typos.KINDS[args.kind]
+    edits = args.edits or (typos.FIRST_EDITS if args.kind == "typos" else ["key"])
+    return typos.typos(edits, args.keyboard, lines, "--edits")

@@ -4,7 +4,7 @@ fairseq reads the annotations at run time: they must be plain types or Optional[
 """
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, Optional
 
 from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterionConfig
@@ -29,13 +29,16 @@ def setting(default: Any, help: str, low: float = 0, high: float = math.inf) -> 
 
 def check_ranges(settings: Any, schema: type, prefix: str = "--") -> None:
     for entry in fields(schema):
-        value = getattr(settings, entry.name) if "range" in entry.metadata else None
-        if isinstance(value, int | float):
-            low, high = entry.metadata["range"]
-            if not (low <= value <= high and math.isfinite(value)):
-                allowed = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
-                name = prefix + entry.name.replace("_", "-")
-                raise UsageError(f"{name} is {value}; it must be {allowed}")
+        if "range" in entry.metadata:
+            check_range(getattr(settings, entry.name), entry, prefix + entry.name.replace("_", "-"))
+
+
+def check_range(value: Any, entry: "Field[Any]", name: str) -> None:
+    if isinstance(value, int | float) and "range" in entry.metadata:
+        low, high = entry.metadata["range"]
+        if not (low <= value <= high and math.isfinite(value)):
+            allowed = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+            raise UsageError(f"{name} is {value}; it must be {allowed}")
 
 
 @dataclass
@@ -103,8 +106,8 @@ class AdvAugCriterionConfig(JointLMConfig, SharedConfig, LabelSmoothedCrossEntro
 
 @dataclass
 class AugmentedTranslationConfig(SharedConfig, TranslationConfig):
-    augment: str = setting("none", "the augmentation")
-    augment_prob: float = setting(0.15, "probability that a word is picked", high=1)
+    augment: str = setting("none", "the augmentations, each with its options: typos:prob=0.1,sca")
+    augment_prob: float = setting(0.15, "probability that a word or a sentence is picked", high=1)
     augment_side: SIDES = setting(  # type: ignore[valid-type]
         "both", "both means every side that the augmentation can act on"
     )
@@ -116,3 +119,4 @@ class AugmentedTranslationConfig(SharedConfig, TranslationConfig):
     augment_bpe_codes: Optional[str] = setting(
         None, "the source's subword-nmt codes, for bpe-dropout (default: those of prepare)"
     )
+    advaug_seed: int = II("common.seed")

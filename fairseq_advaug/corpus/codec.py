@@ -24,18 +24,21 @@ class Codec:
             raise UsageError(
                 f"{folder} has no language '{lang}'; choose {' or '.join(settings.langs)}"
             )
-        self._folder, self._lang = folder, lang
+        self._folder, self._lang, self.lowercase = folder, lang, settings.lowercase
         self._tokenizer = settings.tokenizer_for(lang)
         self._segmenter = settings.segmenter_for(folder, lang)
         self._may_lack_characters = settings.fallback != "bytes"
         self._reported: set[str] = set()
 
     def encode(self, sentence: str) -> str:
-        words = self._tokenizer.model_words(unicodedata.normalize("NFC", sentence))
-        pieces = self._segmenter.split(words)
+        pieces = self.pieces(sentence)
         if self._may_lack_characters:
             self._report_unknown(pieces)
         return " ".join(pieces)
+
+    def pieces(self, sentence: str) -> list[str]:
+        words = self._tokenizer.model_words(unicodedata.normalize("NFC", sentence))
+        return self._segmenter.split(words)
 
     def decode(self, pieces: str, detokenize: bool = True) -> str:
         """The sentence, or else its words as tokenised BLEU counts them."""

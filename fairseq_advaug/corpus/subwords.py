@@ -165,25 +165,28 @@ class Segmenter:
     def _spelling(self, piece: str) -> bytes:
         raise NotImplementedError
 
-    def _fewest_parts(self, text: str, known: Collection[str], inner: str, last: str) -> list[str]:
-        """Known parts, each with its suffix, and a single character where none will do."""
-        # For each position: how many unknown parts and parts follow it, and the first one's end.
-        best = {len(text): (0, 0, 0)}
 
-        def part(start: int, end: int) -> str:
-            return text[start:end] + (inner if end < len(text) else last)
+def fewest_parts(
+    text: str, known: Collection[str], longest: int, inner: str, last: str
+) -> list[str]:
+    """Known parts, each with its suffix, and a single character where none will do."""
+    # For each position: how many unknown parts and parts follow it, and the first one's end.
+    best = {len(text): (0, 0, 0)}
 
-        for start in reversed(range(len(text))):
-            best[start] = min(
-                (best[end][0] + (part(start, end) not in known), best[end][1] + 1, end)
-                for end in range(start + 1, min(start + self._longest, len(text)) + 1)
-                if end == start + 1 or part(start, end) in known
-            )
-        parts, start = [], 0
-        while start < len(text):
-            parts.append(part(start, best[start][2]))
-            start = best[start][2]
-        return parts
+    def part(start: int, end: int) -> str:
+        return text[start:end] + (inner if end < len(text) else last)
+
+    for start in reversed(range(len(text))):
+        best[start] = min(
+            (best[end][0] + (part(start, end) not in known), best[end][1] + 1, end)
+            for end in range(start + 1, min(start + longest, len(text)) + 1)
+            if end == start + 1 or part(start, end) in known
+        )
+    parts, start = [], 0
+    while start < len(text):
+        parts.append(part(start, best[start][2]))
+        start = best[start][2]
+    return parts
 
 
 class BPESegmenter(Segmenter):
@@ -225,7 +228,7 @@ class BPESegmenter(Segmenter):
 
     def _respell(self, piece: str, known: Collection[str]) -> Iterator[str]:
         text = self._text(piece)
-        for part in self._fewest_parts(text, known, MARKER, piece[len(text) :]):
+        for part in fewest_parts(text, known, self._longest, MARKER, piece[len(text) :]):
             if part in known or not self._byte_pieces:
                 yield part
             else:
@@ -271,7 +274,9 @@ class UnigramSegmenter(Segmenter):
         return self._model.encode(" ".join(words), out_type=str)
 
     def _respell(self, piece: str, known: Collection[str]) -> list[str]:
-        return [piece] if self._is_byte(piece) else self._fewest_parts(piece, known, "", "")
+        return (
+            [piece] if self._is_byte(piece) else fewest_parts(piece, known, self._longest, "", "")
+        )
 
     def _spelling(self, piece: str) -> bytes:
         if self._is_byte(piece):

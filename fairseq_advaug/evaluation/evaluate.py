@@ -1,5 +1,6 @@
 """Translate test sets with several systems, and score them beside finished translations."""
 
+import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation import inputs
+from fairseq_advaug.evaluation import inputs, robustness
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, read_aligned
 from fairseq_advaug.evaluation.metrics import METRICS, Metric, Segments
 from fairseq_advaug.evaluation.metrics.base import DEFAULT_COMET_MODEL
@@ -124,7 +125,34 @@ class Evaluation:
                     if run.system != self.results.runs[0].system:
                         baseline = measures[id(self.results.baseline_of(run))]
                         scores[p_key(key)] = own.p_value(baseline)
+            self._score_robustness(name)
         return self.results
+
+    def _score_robustness(self, name: str) -> None:
+        results, clean = self.results, self.results.origin_of(name)
+        sources, caseless = results.sources[name], None
+        if robustness.differs_in_case_alone(sources, results.sources[clean]):
+            caseless = self._caseless_metric
+        for number, run in enumerate(results.runs, 1):
+            scores, translations = run.scores[name], run.hypotheses[name]
+            if (
+                share := robustness.copied(sources, translations, self._setup.lowercase)
+            ) is not None:
+                scores[robustness.COPIED] = share
+            if name != clean:
+                scores[robustness.SIMILARITY] = robustness.similarity(
+                    translations, run.hypotheses[clean]
+                )
+            if caseless:
+                segments = replace(self._segments(number, run, name), tokenized=None)
+                scores[robustness.CASELESS] = measure(caseless, segments, None).score
+
+    @functools.cached_property
+    def _caseless_metric(self) -> Metric:
+        tokenizer = replace(self._setup.tokenizer, lowercase=True)
+        return METRICS[self.results.main_metric](
+            replace(self._setup, lowercase=True, tokenizer=tokenizer)
+        )
 
     def _segments(self, number: int, run: Run, name: str) -> Segments:
         texts = self.results.sources[name], run.hypotheses[name], self.results.references_of(name)

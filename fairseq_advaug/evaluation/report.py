@@ -9,7 +9,7 @@ import jinja2
 from sacrebleu import CHRF
 
 from fairseq_advaug.corpus.folders import write_whole
-from fairseq_advaug.evaluation import figures, tables
+from fairseq_advaug.evaluation import figures, robustness, tables
 from fairseq_advaug.evaluation.results import Results, Run
 
 PAGE_NAME = "report.html"
@@ -64,6 +64,7 @@ def write_report(results: Results, folder: Path, title: str | None = None, count
         title=title or f"{results.source_lang} to {results.target_lang}: systems compared",
         results=results,
         tables=tables,
+        grids=robustness.grids(results),
         figures=shown,
         has_curves=any(run.curves for run in results.runs),
         differences=[

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from tabulate import tabulate
 
+from fairseq_advaug.evaluation import robustness
 from fairseq_advaug.evaluation.results import METRICS, Results, Run, mean_and_spread, p_key
 
 SIGNIFICANT = 0.05
@@ -88,7 +89,10 @@ def as_table(results: Results) -> str:
     parts = [tabulate(summary_rows(results), headings(results), disable_numparse=True), ""]
     if rows := p_value_rows(results):
         parts += [tabulate(rows, p_value_headings(results), disable_numparse=True), ""]
-    return "\n".join([*parts, legend(results), results.search, *_signatures(results), ""])
+    parts += [legend(results), results.search, *_signatures(results), ""]
+    for grid in robustness.grids(results):
+        parts += [grid.caption, tabulate(grid.rows, grid.headings, disable_numparse=True), ""]
+    return "\n".join(parts)
 
 
 def _paper_table(
@@ -163,7 +167,9 @@ def _csv_columns(results: Results) -> list[str]:
     """Scripts may count columns, so the first release's come first."""
     usual = [*METRICS, p_key("bleu"), *(f"{name}_signature" for name in METRICS)]
     own = [key for name in results.metrics for key in (name, p_key(name), f"{name}_signature")]
-    return sorted(own, key=lambda key: usual.index(key) if key in usual else len(usual))
+    own.sort(key=lambda key: usual.index(key) if key in usual else len(usual))
+    further = {key for scores in results.runs[0].scores.values() for key in scores} - set(own)
+    return own + [key for key in robustness.KEYS if key in further]
 
 
 def as_csv(results: Results) -> str:

@@ -12,7 +12,7 @@ from fairseq.data import data_utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.optim import lr_scheduler
 
-from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.model.from_flags import execution_of
@@ -49,7 +49,8 @@ class Checks(Stage):
         lr_scheduler.build_lr_scheduler(cfg.lr_scheduler, optimizer)
         for split in (args.train_subset, *args.valid_subset.split(",")):
             task.load_dataset(split, combine=split == args.train_subset)
-        if not AUGMENTATIONS[args.augment].needs_lm:
+        _ = task.rewriter
+        if not any(each.kind.needs_lm for each in parse_augmentations(args.augment)):
             _ = task.augmentations
 
     def _check_files(self, args: Namespace) -> None:

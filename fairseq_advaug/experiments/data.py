@@ -27,6 +27,22 @@ _PAIRS_TO_TELL_SPACING = 2000
 
 
 @dataclass(frozen=True)
+class Variant:
+    """How a method's vocabulary differs from the experiment's."""
+
+    pieces: int = 0
+    inline_casing: bool | None = None
+
+    @property
+    def suffix(self) -> str:
+        casing = {None: "", True: "-inline-casing", False: "-plain-casing"}[self.inline_casing]
+        return f"-pieces{self.pieces}" * bool(self.pieces) + casing
+
+
+USUAL = Variant()
+
+
+@dataclass(frozen=True)
 class Data:
     """A prepared folder, in the direction of the experiment."""
 
@@ -90,7 +106,7 @@ class NewFolder(DataStage):
 class Preparation(NewFolder):
     def notes(self) -> list[str]:
         """A further vocabulary would only repeat what was said of the text."""
-        return [] if "-pieces" in self.name else super().notes()
+        return [] if "-pieces" in self.name or "-casing" in self.name else super().notes()
 
     def check_unrecorded(self) -> None:
         super().check_unrecorded()
@@ -134,7 +150,7 @@ class BothWays(Stage):
     @classmethod
     def of(cls, data: Data, out: Path) -> "BothWays":
         folder, (source, target) = out / f"data-both-ways{data.suffix}", data.corpus.langs
-        links = {folder / name: path for name, path in data.files().items()}
+        links = {folder / path.name: path for path in text_files(data.path)}
         sides = {"train": (source, target), "valid": (source, target), "train1": (target, source)}
         for (split, texts), side, kind in itertools.product(sides.items(), (0, 1), ("bin", "idx")):
             link = folder / f"{split}.{source}-{target}.{data.corpus.langs[side]}.{kind}"
@@ -222,13 +238,17 @@ class RawText:
                 return {"sentencepiece": pieces, **joined}
         return {"joined_dictionary": True, "bpe_merges": pieces}
 
-    def stages(self, out: Path, name: str, pieces: int) -> list[Stage]:
+    def stages(self, out: Path, name: str, variant: Variant) -> list[Stage]:
         """They end in the prepared folder of this name."""
         options, inputs, prefixes = (
-            self.options | self._subwords(pieces, out / name),
+            self.options | self._subwords(variant.pieces, out / name),
             self._files(),
             self.prefixes,
         )
+        if variant.inline_casing:
+            options["inline_casing"] = True
+        elif variant.inline_casing is not None:
+            del options["inline_casing"]
         before = [self._hold_out(out)] if self.held_out or not self.experiment.trainpref else []
         for held in before:
             options = {key: value for key, value in options.items() if key not in _LAYOUT}

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import Flags, parse_flags, same_values
@@ -80,11 +80,11 @@ def choose_flags(experiment: Experiment, method: Method, is_joined: bool) -> Cho
 
 
 def _refuse_clashes(method: Method, users: Flags) -> None:
-    own = (
-        method.own_flags | {"advaug-terms": (method.terms_flag,)}
-        if method.has_term_options
-        else method.own_flags
-    )
+    own = dict(method.own_flags)
+    if method.has_term_options:
+        own["advaug-terms"] = (method.terms_flag,)
+    if any(method.augments.values()):
+        own["augment"] = (method.augment,)
     for name, values in users.items():
         if name in method.switched_off or not same_values(own.get(name, values), values):
             raise UsageError(
@@ -110,12 +110,11 @@ def _without_idle(flags: Flags) -> Chosen:
         return "".join(flags.get(name, [default]))
 
     terms, augment = parse_terms(value("advaug-terms")), value("augment")
-    proposal, kind = value("advaug-proposal", "bilm"), AUGMENTATIONS[augment]
+    proposal = value("advaug-proposal", "bilm")
     idle = idle_for_terms(terms, proposal, "advaug-synthetic-part" in flags)
     idle |= idle_for_augmentation(augment)
-    sides = [
-        s for s in kind.sides if kind.needs_lm and value("augment-side", "both") in ("both", s)
-    ]
+    readers = [each for each in parse_augmentations(augment) if each.kind.needs_lm]
+    sides = [side for each in readers for side in each.sides(value("augment-side", "both"))]
     if proposal == "frozen-lm" and "advaug-proposal" not in idle:
         sides += _SIDES[: 1 if same_values([value("advaug-tgt-lm-share", "0")], ["0"]) else 2]
     idle |= {f"augment-{side}-lm": "nothing reads that LM" for side in _SIDES if side not in sides}
@@ -133,15 +132,14 @@ def check_methods(experiment: Experiment, methods: Sequence[Method]) -> None:
             if experiment.idle_flags == "refuse":
                 raise UsageError(f"{message}; leave it out")
             logger.warning(f"warning: {message}")
-    plain = replace(experiment, flags=[])
+    plain = [choose_flags(replace(experiment, flags=[]), each, True).flags for each in methods]
     for index, second in enumerate(methods):
-        for first, earlier in zip(methods[:index], chosen, strict=False):
+        for first, earlier, before in zip(methods[:index], chosen, plain, strict=False):
             if first.name == second.name:
                 raise UsageError(f"--method names {first.name} twice; for more runs, give --seeds")
-            before, after = (choose_flags(plain, each, True).flags for each in (first, second))
             if (
                 earlier.flags == chosen[index].flags
-                and before != after
+                and before != plain[index]
                 and _stages(first) == _stages(second)
             ):
                 raise UsageError(
@@ -158,4 +156,6 @@ def _stages(method: Method) -> tuple[object, ...]:
         method.pieces,
         method.epochs,
         method.lenpen,
+        method.inline_casing,
+        method.noisy_pretrain,
     )

@@ -6,17 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.augment.choices import options_of, parse_augmentations
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
+from fairseq_advaug.common.options import Entries, join_entries, split_entries
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, canonical, same_values
 from fairseq_advaug.experiments.presets import DEFAULT_VIEW, PRESETS
 from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 
 _COUNTS = ("pretrain", "warm", "both-ways", "average", "pieces", "epochs")
+_SWITCHES = ("inline-casing", "noisy-pretrain")
 _PLUGIN_FLAGS = {
     entry.name.replace("_", "-")
     for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig)
     for entry in fields(schema)
+    if "range" in entry.metadata  # The others only mirror a flag of fairseq's, such as --seed.
 }
 
 
@@ -27,8 +31,8 @@ class IdleSetting(UsageError):
 @dataclass
 class Method:
     name: str  # As the user wrote it.
-    terms: dict[str, dict[str, str]] = field(default_factory=dict)  # Each with its options.
-    augment: str = "none"
+    terms: Entries = field(default_factory=dict)
+    augments: Entries = field(default_factory=dict)
     preset_flags: Flags = field(default_factory=dict)  # Flags after -- override these.
     own_flags: Flags = field(default_factory=dict)  # These they may not contradict.
     switched_off: set[str] = field(default_factory=set)
@@ -41,13 +45,17 @@ class Method:
     pieces: int = 0
     epochs: int = 0
     lenpen: float | None = None
+    inline_casing: bool | None = None  # None leaves it to the experiment.
+    noisy_pretrain: bool = False
+    own_settings: set[str] = field(default_factory=set)  # The names of those that the user wrote.
 
     @property
     def terms_flag(self) -> str:
-        return ",".join(
-            ":".join([name, *(f"{key}={value}" for key, value in options.items())])
-            for name, options in self.terms.items()
-        )
+        return join_entries(self.terms)
+
+    @property
+    def augment(self) -> str:
+        return join_entries(self.augments) or "none"
 
 
 def method_names() -> list[str]:
@@ -65,7 +73,13 @@ def parse_method(text: str) -> Method:
         # A setting for one term, such as adv.weight, goes over one for all of them.
         for key, value in sorted(_assignments(settings).items(), key=lambda each: "." in each[0]):
             _set(method, key, value, is_own=True)
-        parse_terms(method.terms_flag)
+            method.own_settings.add(key)
+        terms = parse_terms(method.terms_flag).values()
+        if not method.augments and any(term.reads_augmented for term in terms):
+            raise UsageError("a noisy view needs an augmentation; add one, as in simcut+typos")
+        parse_augmentations(method.augment)
+        if "noisy-pretrain" in method.own_settings and not method.pretrain:
+            raise IdleSetting("@noisy-pretrain has no effect without @pretrain")
     except UsageError as error:
         raise type(error)(f"--method {text}: {error}") from None
     return method
@@ -78,18 +92,19 @@ def _add_parts(method: Method, names: list[str]) -> list[str]:
         if name in PRESETS:
             method.terms |= split_terms(PRESETS[name].terms)
             settings += PRESETS[name].settings.split("@")[1:]
+            if augment := PRESETS[name].augment:
+                method.augments |= split_entries(augment, "--augment")
         elif name in TERMS.names():
             added[name] = dict[str, str]()
         elif name not in AUGMENTATIONS.names():
             raise UsageError(f"'{name}' is unknown; choose from {', '.join(method_names())}")
-        elif method.augment != "none":
-            raise UsageError(f"{method.augment} and {name} are both augmentations; name one")
-        else:
-            method.augment = name
+        elif name != "none":
+            method.augments.setdefault(name, {})
     method.terms = method.terms or {"clean": {}}
     method.terms |= {name: {} for name in added if name not in method.terms}
-    if method.augment == "none" and any(TERMS[name].reads_augmented for name in method.terms):
-        method.augment = DEFAULT_VIEW
+    # `is True`, since with some terms it depends on their options.
+    if not method.augments and any(TERMS[name].reads_augmented is True for name in method.terms):
+        method.augments[DEFAULT_VIEW] = {}
     return settings
 
 
@@ -112,24 +127,32 @@ def _options(term: str) -> list[str]:
 def _set(method: Method, key: str, value: str, is_own: bool) -> None:
     owner, _, option = key.rpartition(".")
     terms = [name for name in method.terms if name != "clean" and option in _options(name)]
-    augments = method.augment != "none" and f"augment-{option}" in _PLUGIN_FLAGS
+    is_shared = bool(method.augments) and f"augment-{option}" in _PLUGIN_FLAGS
+    augments = [x for x in method.augments if is_shared or option in options_of(AUGMENTATIONS[x])]
     if key in (*_COUNTS, "lenpen"):
         _set_number(method, key, value)
+    elif key in _SWITCHES:
+        if value not in ("true", "false"):
+            raise UsageError(f"@{key} takes true or false, not '{value}'")
+        setattr(method, key.replace("-", "_"), value == "true")
     elif owner in method.terms or (terms and not owner):
         if augments and not owner:
             raise UsageError(
-                f"@{key} is ambiguous; write @{terms[0]}.{key} or @{method.augment}.{key}"
+                f"@{key} is ambiguous; write @{terms[0]}.{key} or @{augments[0]}.{key}"
             )
         for name in [owner] if owner else terms:
             method.terms[name][option] = value
         method.has_term_options |= is_own
-    elif owner == method.augment and not augments:
+    elif owner in method.augments and owner not in augments:
         raise UsageError(f"{owner} has no option '{option}'")
-    elif owner and owner != method.augment:
+    elif owner and owner not in method.augments:
         kind = IdleSetting if owner in method_names() else UsageError
         raise kind(f"@{key} has no effect, as {owner} is no part of this method")
     elif not augments and any(option in _options(name) for name in TERMS.names()):
         raise IdleSetting(f"@{key} has no effect, as the method has no term to set it for")
+    elif augments and (not is_shared or (owner and method.augment != owner)):
+        for name in [owner] if owner else augments:
+            method.augments[name][option] = value
     else:
         _set_flag(method, option, value, is_own)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Preset:
     terms: str = "clean"  # As --advaug-terms takes them.
     settings: str = ""  # As they follow a method's name. The user's own override them.
+    augment: str = ""  # As --augment takes them.
 
 
 PRESETS = {
@@ -14,12 +15,20 @@ PRESETS = {
     "advaug": Preset("clean,aut,adv"),
     # The best on validation in docs/results.md.
     "recommended": Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10"),
+    "robust": Preset(
+        "clean,simcut:weight=1:noisy=true",
+        "@dropout=0.2@pretrain=30@average=10@inline-casing=true@noisy-pretrain=true",
+        "copy:prob=0.1,typos:prob=0.2,spacing:prob=0.02,casing:prob=0.15,diacritics:prob=0.1,"
+        "punctuation:prob=0.1",
+    ),
     "mixup": Preset("mixup"),
 }
 PRETRAINING_FLAGS = [
     "--dropout",
     "0.2",
 ]  # @pretrain is the baseline with these, on both directions.
+# With @noisy-pretrain. It is the same for every method, so that they can share that stage.
+PRETRAINING_NOISE = "copy:prob=0.15,typos:prob=0.08,casing:prob=0.1"
 DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
 
 
@@ -44,4 +53,4 @@ SHARED_FLAGS = (
     "--adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt --skip-invalid-size-inputs-valid-test "
     "--num-workers 0 --log-format simple"
 )
-KEYBOARDS = {"de": "qwertz", "fr": "azerty", "he": "hebrew", "ru": "russian"}  # Others: qwerty.
+STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")

@@ -7,7 +7,8 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.augment.choices import parse_augmentations
+from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.commands import Command
@@ -17,7 +18,7 @@ from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, parse_fla
 from fairseq_advaug.experiments.layers import Chosen, choose_flags
 from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.own_code import own_code
-from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, SIZES
+from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE, SIZES
 from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.store import key_of
 from fairseq_advaug.experiments.training import (
@@ -80,8 +81,10 @@ class RunPlanner:
         plain = replace(parse_method("baseline"), own_flags=shape, switched_off=off)
         if method.pretrain:
             own = f"-shape{key_of([shape, sorted(off)])[:6]}" if shape or off else ""
-            shared = f"pretrain{method.pretrain}{data.suffix}{own}-seed{seed}"
             first = replace(plain, preset_flags=parse_flags(PRETRAINING_FLAGS))
+            if method.noisy_pretrain:
+                first.augments, own = split_entries(PRETRAINING_NOISE, "--augment"), f"{own}-noisy"
+            shared = f"pretrain{method.pretrain}{data.suffix}{own}-seed{seed}"
             length = Length(method.pretrain)
             start = self.training(shared, first, seed, data, length, both_ways=True), LAST
         if method.warm:
@@ -125,7 +128,8 @@ class RunPlanner:
         flags |= {"target-lang": data.corpus.langs[1:]}
         if start:
             flags.pop("finetune-from-model", None)
-        kinds: list[type] = [*(TERMS[each] for each in chosen.terms), AUGMENTATIONS[chosen.augment]]
+        kinds: list[type] = [TERMS[each] for each in chosen.terms]
+        kinds += [each.kind for each in parse_augmentations(chosen.augment)]
         inputs = data.files("train", "valid") | _named_files(flags)
         inputs |= own_code(kinds, experiment.user_dir)
         settings: dict[str, object] = {
@@ -238,7 +242,14 @@ def _folder_name(method: str) -> str:
 
 
 def _named_files(flags: Flags) -> dict[str, Path]:
-    return {
+    options = split_entries("".join(flags["augment"]), "--augment").items()
+    of_options = {
+        f"file of {name}:{key}": Path(value)
+        for name, given in options
+        for key, value in given.items()
+        if key in ("keyboard", "bpe-codes") and os.path.isfile(value)
+    }
+    return of_options | {
         f"file of --{flag}": Path(values[0])
         for flag, values in flags.items()
         if flag.endswith(("-lm", "-file", "-model", "-codes", "-path"))

@@ -4,19 +4,22 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_advaug.corpus.languages import language_code
 from fairseq_advaug.corpus.lines import read_lines
+from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.inputs import EvaluationSet
 from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.presets import KEYBOARDS
+from fairseq_advaug.experiments.presets import STANDARD_NOISE
 from fairseq_advaug.experiments.runs import RunPlanner
 from fairseq_advaug.experiments.stage import Stage
+from fairseq_advaug.noise import typos
+from fairseq_advaug.noise.keyboards import usual_keyboard
 
-_WITHOUT_TYPOS = {"word", "punctuation"}
+_NONE = "none"
+_WITHOUT_TYPOS = {"word", "punctuation", "uppercase", "diacritics", "spacing"}
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,23 @@ def test_sets(planner: RunPlanner, data: Data) -> list[TestSet]:
         raise UsageError(f"{data.path} has no test set; give --test NAME SOURCE REFERENCE")
     found = []
     for name, (source, *references) in sets.items():
-        noise = {each: _noise(planner, data, name, source, each) for each in experiment.noise}
+        kinds = experiment.noise or _standard_noise(data, source)
+        noise = {x: _noise(planner, data, name, source, x) for x in kinds if x != _NONE}
         noisy = {each: stage.outputs[0] for each, stage in noise.items()}
         test = EvaluationSet(CLEAN, source, references, noisy)
         found.append(TestSet(name, test, list(noise.values())))
+    return found
+
+
+def _standard_noise(data: Data, source: Path) -> list[str]:
+    """Without the kinds that cannot show in this text, such as capitals in Chinese."""
+    lines, found = list(read_lines(source)), []
+    for noise in STANDARD_NOISE:
+        name = noise.partition(":")[0]
+        if name == "uppercase" and Record.load(data.path).settings.lowercase:
+            continue
+        if name not in typos.KINDS or typos.KINDS[name].can_alter(lines):
+            found.append(noise)
     return found
 
 
@@ -68,9 +84,7 @@ def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str)
     experiment, (kind, _, rate) = planner.experiment, noise.partition(":")
     name = f"noisy-{test}.{kind}-{rate}"
     output, inputs, needs = experiment.out / "text" / name, {"source": source}, []
-    keyboard = experiment.keyboard or KEYBOARDS.get(
-        language_code(data.corpus.source_lang), "qwerty"
-    )
+    keyboard = experiment.keyboard or usual_keyboard(data.corpus.source_lang)
     if experiment.keyboard and Path(keyboard).is_file():
         inputs["keyboard"] = Path(keyboard)
     words: list[object] = ["--keyboard", keyboard]
@@ -99,11 +113,13 @@ def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str)
 
 
 def check_noise(experiment: Experiment) -> None:
-    for noise in experiment.noise:
+    for noise in experiment.noise if experiment.noise != [_NONE] else ():
         match = re.fullmatch(r"([a-z-]+):(\d+\.?\d*|\.\d+)", noise)
         if not match or float(match[2]) > 1:
-            raise UsageError(f"--noise takes KIND:RATE,..., with rates up to 1, not '{noise}'")
-    kinds = {each.partition(":")[0] for each in experiment.noise}
+            raise UsageError(
+                f"--noise takes none, or KIND:RATE,... with rates up to 1, not '{noise}'"
+            )
+    kinds = {each.partition(":")[0] for each in experiment.noise or STANDARD_NOISE} - {_NONE}
     if experiment.keyboard and not kinds & {"typos", "keyboard"}:
         raise UsageError("--keyboard has no effect without typos in --noise; leave it out")
     if experiment.min_letters and kinds <= _WITHOUT_TYPOS:

@@ -17,7 +17,7 @@ from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.experiments.backtranslation import with_synthetic_pairs
 from fairseq_advaug.experiments.checks import Checks
-from fairseq_advaug.experiments.data import BothWays, Data, RawText
+from fairseq_advaug.experiments.data import USUAL, BothWays, Data, RawText, Variant
 from fairseq_advaug.experiments.executors import Executor, LocalExecutor
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.layers import check_methods
@@ -85,8 +85,38 @@ class Workshop:
             else LocalExecutor(experiment, experiment.jobs or 1, experiment.gpus)
         )
         self.planner = RunPlanner(experiment, self.executor.gpus)
-        self._real: dict[int, Data] = {}
+        self._real: dict[Variant, Data] = {}
         self._synthetic: Data | None = None
+        for method in self.methods:
+            if obstacle := self._against_casing(method):
+                problem = f"--method {method.name} cannot choose its casing, because of {obstacle}"
+                if "inline-casing" in method.own_settings:
+                    raise UsageError(f"{problem}; leave out @inline-casing")
+                logger.warning(f"warning: {problem}; it trains without inline casing")
+
+    def _has_inline_casing(self) -> bool:
+        options = self.experiment.prepare
+        if folder := self.experiment.data or options.get("like"):
+            return Record.load(folder).settings.inline_casing
+        return bool(options.get("inline_casing"))
+
+    def _against_casing(self, method: Method) -> str | None:
+        """The option that keeps a method from having the casing that it asks for, if any does."""
+        if method.inline_casing in (None, self._has_inline_casing()):
+            return None
+        experiment, options = self.experiment, self.experiment.prepare
+        obstacles = {
+            "--data": experiment.data,
+            "--monolingual": experiment.monolingual,
+            "--like": options.get("like"),
+            "--lowercase": options.get("lowercase"),
+            "--fallback none": options.get("fallback") == "none",
+        }
+        return next((name for name, is_given in obstacles.items() if is_given), None)
+
+    def variant(self, method: Method) -> Variant:
+        is_usual = method.inline_casing == self._has_inline_casing() or self._against_casing(method)
+        return Variant(method.pieces, None if is_usual else method.inline_casing)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -110,28 +140,28 @@ class Workshop:
         source, target = self.langs
         return replace(self.experiment, source_lang=source, target_lang=target, pieces=pieces)
 
-    def data_stages(self, pieces: int = 0) -> list[Stage]:
+    def data_stages(self, variant: Variant = USUAL) -> list[Stage]:
         experiment = self.experiment
-        if pieces and (self._text is None or experiment.monolingual):
-            raise UsageError("@pieces needs raw text, and works without --monolingual alone")
+        if variant.pieces and (self._text is None or experiment.monolingual):
+            raise UsageError("@pieces needs raw text, and cannot be combined with --monolingual")
         if self._text is None:
             return []
-        name = "data-real" if experiment.monolingual else f"data{_suffix(pieces)}"
-        return self._text.stages(experiment.out, name, pieces)
+        name = "data-real" if experiment.monolingual else f"data{variant.suffix}"
+        return self._text.stages(experiment.out, name, variant)
 
-    def data(self, pieces: int = 0) -> Data:
+    def data(self, variant: Variant = USUAL) -> Data:
         """Prepares it if need be. It has the synthetic pairs once `back_translate` has run."""
-        if pieces not in self._real:
-            stages = self.data_stages(pieces)
+        if variant not in self._real:
+            stages = self.data_stages(variant)
             run_stages(stages, self.executor)
             folder = self.experiment.data or stages[-1].outputs[0].parent
-            data = self._real[pieces] = Data(BinaryFolder(folder, *self.langs), _suffix(pieces))
+            data = self._real[variant] = Data(BinaryFolder(folder, *self.langs), variant.suffix)
             if not all(path.is_file() for path in data.raw("valid")):
                 raise UsageError(f"{folder} has no validation text; prepare it with --validpref")
-        return self._synthetic or self._real[pieces]
+        return self._synthetic or self._real[variant]
 
     def run(self, method: Method, seed: int, share: float = 1) -> Run:
-        return self.planner.run(method, seed, self.data(method.pieces), share)
+        return self.planner.run(method, seed, self.data(self.variant(method)), share)
 
     def test_sets(self) -> list[TestSet]:
         """Checked as `evaluate` would check them, with the metric."""
@@ -150,7 +180,7 @@ class Workshop:
         if (mixed / RECORD_NAME).is_file() and "train1" not in Record.load(mixed).splits:
             raise UsageError(f"{mixed} has real pairs alone; give --monolingual another --out")
         self.data()
-        return [with_synthetic_pairs(self.planner, self._real[0])]
+        return [with_synthetic_pairs(self.planner, self._real[USUAL])]
 
     def back_translate(self) -> None:
         for stage in self.back_translation():
@@ -188,7 +218,3 @@ class Workshop:
                     out=Path(scratch), name="checks", outputs=[], arguments=arguments, own_files=own
                 )
                 run_stages([checks], self.executor)
-
-
-def _suffix(pieces: int) -> str:
-    return f"-pieces{pieces}" if pieces else ""

@@ -1,29 +1,23 @@
-"""The noise of typed text. Each kind lists what a word may become."""
+"""The kinds of noise in typed text, for training and for `fairseq-advaug noise` alike."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import regex
 
-from fairseq_advaug.corpus.lines import read_lines
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.noise import edits
+from fairseq_advaug.noise.edits import WORD, Variants, drops, misspellings, slips, swaps
+from fairseq_advaug.noise.edits import with_case_of as with_case_of
+from fairseq_advaug.noise.keyboards import KEYBOARDS, keyboard, read_table
+from fairseq_advaug.noise.verbatim import protected_spans, touches
 
-# Chinese and Japanese have no spaces, so each character counts as a word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-WORD = regex.compile(rf"{_UNSPACED}|(?:(?!{_UNSPACED})\p{{L}}\p{{M}}*)+")
+__all__ = ["KEYBOARDS", "WORD", "drops", "keyboard", "misspellings", "read_table", "slips", "swaps"]
+
 PUNCTUATION = regex.compile(r"\p{P}")
-KEYBOARDS = {
-    "qwerty": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
-    "qwertz": ("qwertzuiopü", "asdfghjklöä", "yxcvbnm"),
-    "azerty": ("azertyuiop", "qsdfghjklmù", "wxcvbn"),
-    "hebrew": ("  קראטוןםפ", "שדגכעיחלךף", "זסבהנמצתץ"),
-    "russian": ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),
-}
-
-Table = Mapping[str, list[str]]
-Variants = Callable[[str], list[str]]
+EDITS = ("key", "swap", "drop", "insert", "repeat", "replace")
+FIRST_EDITS = EDITS[:3]  # Stored test sets rest on `noise typos` having just these, in this order.
 
 
 @dataclass
@@ -33,72 +27,96 @@ class Tally:
     changed: int = 0
 
 
-def read_table(path: Path) -> Table:
-    """Each line is a word or a key, then what may take its place."""
-    table: dict[str, list[str]] = {}
-    for number, line in enumerate(read_lines(path), 1):
-        if len(entries := line.split()) == 1:
-            raise UsageError(
-                f"{path}, line {number}: one entry only; write a word, then its replacements, "
-                "with spaces between them"
-            )
-        if entries:
-            table.setdefault(entries[0].lower(), []).extend(entries[1:])
-    if not table:
-        raise UsageError(f"{path} is empty; write a word and its replacements on each line")
-    return table
+@dataclass(frozen=True)
+class Kind:
+    """Each unit is altered with some probability, by one of the edits that can alter it."""
+
+    unit: regex.Pattern[str]
+    edits: Sequence[Variants]
+
+    def alter(
+        self, lines: Iterable[str], rate: float, seed: int, tally: Tally, min_letters: int = 1
+    ) -> Iterator[str]:
+        """For a test set: it counts, and a seed gives the same text in every release."""
+        rng = random.Random()
+        protected: list[tuple[int, int]] = []
+
+        def replacement(match: regex.Match[str]) -> str:
+            word = match[0]
+            choices = [_others(edit, word) for edit in self.edits]
+            choices = [each for each in choices if each and len(word.rstrip()) >= min_letters]
+            is_free = not touches(match, protected)
+            tally.units += 1
+            tally.eligible += bool(choices) and is_free
+            if not choices or rng.random() >= rate:
+                return word
+            tally.changed += is_free
+            # Drawn for a protected unit too, so that protection moves no other unit's noise.
+            variant = rng.choice(rng.choice(choices))
+            return variant if is_free else word
+
+        for number, line in enumerate(lines):
+            # So that editing one line leaves the others' noise alone.
+            rng.seed(f"{seed} {number}")
+            protected = protected_spans(line)
+            yield " ".join(self.unit.sub(replacement, line).split())
+
+    def can_alter(self, lines: Iterable[str]) -> bool:
+        rng = random.Random(0)
+        return any(self.alter_quickly(line, 1, rng) != line for line in lines)
+
+    def alter_quickly(self, line: str, rate: float, rng: random.Random) -> str:
+        """For training: the same chances, but only the units that were picked are looked at."""
+        protected = protected_spans(line)
+
+        def replacement(match: regex.Match[str]) -> str:
+            word = match[0]
+            if rng.random() >= rate or (protected and touches(match, protected)):
+                return word
+            untried = list(self.edits)
+            while untried:
+                if variants := _others(untried.pop(int(rng.random() * len(untried))), word):
+                    return rng.choice(variants)
+            return word
+
+        return self.unit.sub(replacement, line)
 
 
-def keyboard(name: str) -> Table:
-    """The neighbours of each key, for a built-in layout or from a file."""
-    if name not in KEYBOARDS:
-        if not Path(name).is_file():
-            raise UsageError(f"--keyboard '{name}' is no file, nor one of {', '.join(KEYBOARDS)}")
-        return read_table(Path(name))
-    keys = {
-        (row, column): key
-        for row, letters in enumerate(KEYBOARDS[name])
-        for column, key in enumerate(letters)
-        if key != " "
+def _others(edit: Variants, word: str) -> Sequence[str]:
+    """An edit that builds its variants on demand never offers the word itself."""
+    variants = edit(word)
+    return [each for each in variants if each != word] if isinstance(variants, list) else variants
+
+
+def typos(names: Sequence[str], layout: str, text: Iterable[str], flag: str) -> Kind:
+    """Inserted and replacing letters are those of `text`. `flag` is what gave the edits' names."""
+    if not names or not set(names) <= set(EDITS):
+        raise UsageError(f"{flag} takes some of {', '.join(EDITS)}, not '{' '.join(names)}'")
+    alphabet = edits.alphabet_of(text) if {"insert", "replace"} & set(names) else []
+    made: dict[str, Variants] = {
+        "key": slips(keyboard(layout)),
+        "swap": swaps,
+        "drop": drops,
+        "insert": edits.insertions(alphabet),
+        "repeat": edits.repeats,
+        "replace": edits.replacements(alphabet),
     }
-    around = ((0, -1), (0, 1), (-1, 0), (-1, 1), (1, -1), (1, 0))  # The rows are staggered.
-    return {
-        key: [keys[row + i, column + j] for i, j in around if (row + i, column + j) in keys]
-        for (row, column), key in keys.items()
-    }
+    return Kind(WORD, [made[name] for name in EDITS if name in names])
 
 
-def with_case_of(original: str, word: str) -> str:
-    if original.isupper() and len(original) > 1:
-        return word.upper()
-    return word[0].upper() + word[1:] if original[0].isupper() else word
-
-
-def slips(neighbours: Table) -> Variants:
-    return lambda word: [
-        word[:i] + with_case_of(letter, key) + word[i + 1 :]
-        for i, letter in enumerate(word)
-        for key in neighbours.get(letter.lower(), ())
-    ]
-
-
-def swaps(word: str) -> list[str]:
-    letters = regex.findall(r"\X", word)
-    return [
-        "".join([*letters[: i - 1], letters[i], letters[i - 1], *letters[i + 1 :]])
-        for i in range(1, len(letters))
-    ]
-
-
-def drops(word: str) -> list[str]:
-    letters = regex.findall(r"\X", word)
-    if len(letters) == 1 and not regex.match(_UNSPACED, word):
-        return []
-    return ["".join(letters[:i] + letters[i + 1 :]) for i in range(len(letters))]
-
-
-def misspellings(table: Table) -> Variants:
-    return lambda word: [with_case_of(word, each) for each in table.get(word.lower(), ())]
+# Those that need no settings.
+KINDS = {
+    "swap-letters": Kind(WORD, [swaps]),
+    "drop-letters": Kind(WORD, [drops]),
+    "lowercase": Kind(WORD, [lambda word: [word.lower()]]),
+    "uppercase": Kind(WORD, [lambda word: [word.upper()]]),
+    "diacritics": Kind(WORD, [edits.without_diacritics]),
+    "punctuation": Kind(PUNCTUATION, [lambda _: [""]]),
+    "spacing": Kind(
+        regex.compile(rf"(?:{WORD.pattern})(?: (?=\p{{L}}))?"), [edits.splits, edits.joins]
+    ),
+}
+TITLE_CASE = Kind(WORD, [lambda word: [word.capitalize()]])
 
 
 def alter(
@@ -110,20 +128,4 @@ def alter(
     tally: Tally,
     min_letters: int = 1,
 ) -> Iterator[str]:
-    """Alter each unit with this probability, by one of the kinds that can."""
-    rng = random.Random()
-
-    def replacement(match: regex.Match[str]) -> str:
-        word = match[0]
-        choices = [[each for each in kind(word) if each != word] for kind in kinds]
-        choices = [variants for variants in choices if variants and len(word) >= min_letters]
-        tally.units += 1
-        tally.eligible += bool(choices)
-        if not choices or rng.random() >= rate:
-            return word
-        tally.changed += 1
-        return rng.choice(rng.choice(choices))
-
-    for number, line in enumerate(lines):
-        rng.seed(f"{seed} {number}")  # So that editing one line leaves the others' noise alone.
-        yield " ".join(unit.sub(replacement, line).split())
+    return Kind(unit, kinds).alter(lines, rate, seed, tally, min_letters)

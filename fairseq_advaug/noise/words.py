@@ -16,7 +16,9 @@ from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.lm.loading import load_language_model
 from fairseq_advaug.lm.standalone import StandaloneLM
-from fairseq_advaug.noise.typos import WORD, Tally, with_case_of
+from fairseq_advaug.noise.edits import WORD, with_case_of
+from fairseq_advaug.noise.typos import Tally
+from fairseq_advaug.noise.verbatim import protected_spans, touches
 
 NEIGHBOURS = 10
 _COUNTED_SENTENCES = 200_000
@@ -82,11 +84,13 @@ class WordNoise:
 
     def versions(self, line: str, changes: int, count: int, rng: random.Random) -> list[str]:
         words, versions = list(WORD.finditer(line)), []
+        protected = protected_spans(line)
         for _ in range(count):
             version = line
             for word in sorted(rng.sample(words, changes), key=lambda w: -w.start()):
                 neighbour = rng.choice(self.neighbours(word[0]) or [word[0]])
-                version = version[: word.start()] + neighbour + version[word.end() :]
+                if not touches(word, protected):
+                    version = version[: word.start()] + neighbour + version[word.end() :]
             versions.append(version)
         return list(dict.fromkeys(versions))
 

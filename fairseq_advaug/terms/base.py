@@ -1,11 +1,12 @@
 """What a term is, and how `--advaug-terms` names them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
-from typing import ClassVar, get_type_hints
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from fairseq_advaug.common.flags import check_ranges
 from fairseq_advaug.common.flags import setting as option
+from fairseq_advaug.common.options import read_options, schema_of, split_entries
 from fairseq_advaug.common.registry import Registry
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.terms.step import Step, View
@@ -64,13 +65,7 @@ class Clean(Term):
 
 def split_terms(text: str) -> dict[str, dict[str, str]]:
     """Each term's options, as they are written."""
-    terms: dict[str, dict[str, str]] = {}
-    for entry in text.split(","):
-        name, *options = (part.strip() for part in entry.split(":"))
-        if name in terms:
-            raise UsageError(f"{FLAG} names '{name}' twice; name it once, with a weight")
-        terms[name] = dict(each.partition("=")[::2] for each in options)
-    return terms
+    return split_entries(text, FLAG, ", with a weight")
 
 
 def parse_terms(text: str) -> dict[str, Term]:
@@ -83,21 +78,7 @@ def parse_terms(text: str) -> dict[str, Term]:
 
 def _build(name: str, options: dict[str, str]) -> Term:
     kind = TERMS[name]
-    hints = get_type_hints(kind)
-    types = {entry.name.replace("_", "-"): hints[entry.name] for entry in fields(kind)}
-    values = {}
-    for key, value in options.items():
-        if key not in types:
-            raise UsageError(
-                f"{FLAG}: {name} has no option '{key}'; choose from {', '.join(types)}"
-            )
-        parse = {"true": True, "false": False}.__getitem__ if types[key] is bool else types[key]
-        try:
-            values[key.replace("-", "_")] = parse(value)
-        except (KeyError, ValueError):
-            wanted = {bool: "true or false", int: "a whole number"}.get(types[key], "a number")
-            raise UsageError(f"{FLAG}: {name}:{key}= takes {wanted}, not '{value}'") from None
-    term = kind(**values)
+    term = kind(**read_options(FLAG, name, options, schema_of(kind)))
     check_ranges(term, kind, prefix=f"{FLAG}: {name}:")
     return term
 

@@ -15,11 +15,23 @@ class SimCut(Term):
 
     weight: float = option(3.0, "multiplies the term")
     prob: float = option(0.05, "probability that a token is cut", high=1)
+    noisy: bool = option(False, "cut the batch of --augment, while `clean` keeps the original")
+    labels: float = option(0.0, "the cut batch also learns the labels, with this weight")
+
+    @property
+    def reads_augmented(self) -> bool:  # type: ignore[override]
+        return self.noisy
 
     def views(self, step: Step) -> Iterable[View]:
-        source = self._cut(step, step.original.source, step.source)
-        target = self._cut(step, step.original.target, step.target)
-        yield View(Inputs(source, target), [step.teacher(two_way=True)])
+        inputs, words = step.original, (step.source, step.target)
+        if self.noisy and step.augmented and step.augmented_words:
+            inputs, words = step.augmented, step.augmented_words
+        cut = Inputs(
+            self._cut(step, inputs.source, words[0]), self._cut(step, inputs.target, words[1])
+        )
+        yield View(cut, [step.teacher(two_way=True)])
+        if self.labels:
+            yield View(cut, [step.labels], self.labels)
 
     def _cut(self, step: Step, side: Side, words: Words) -> Side:
         cut = words.ordinary & (step.draws.uniform(*words.tokens.shape) < self.prob)

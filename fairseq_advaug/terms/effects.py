@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from fairseq_advaug.augment.base import AUGMENTATIONS
+from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.common.flags import AugmentedTranslationConfig, JointLMConfig
 from fairseq_advaug.terms.base import Term
 
@@ -51,10 +51,16 @@ def idle_for_terms(terms: Mapping[str, Term], proposal: str, has_synthetic: bool
 
 
 def idle_for_augmentation(name: str) -> Reasons:
-    kind = AUGMENTATIONS[name]
-    if not _is_ours(kind):
+    """`name` is the value of --augment."""
+    choices = parse_augmentations(name)
+    if not all(_is_ours(each.kind) for each in choices):
         return {}
-    read = [f"augment-{option}" for option in kind.options]
+    read = [
+        f"augment-{option}"
+        for each in choices
+        for option in each.kind.options
+        if option.replace("-", "_") not in each.given
+    ]
     return {flag: f"--augment {name} does not read it" for flag in _AUGMENT if flag not in read}
 
 

@@ -29,6 +29,8 @@ def part_of(step: Step, sentences: int) -> Step:
         None if step.synthetic is None else step.synthetic[chosen],
         step.logs,
         step.scale * step.sentences / sentences,
+        step.augmented_words
+        and (_words(step.augmented_words[0], chosen), _words(step.augmented_words[1], chosen)),
         whole=step,
         chosen=chosen,
     )

@@ -49,6 +49,7 @@ class Step:
     synthetic: Tensor | None = None  # [B] bool: back-translated pairs
     logs: Logs = field(default_factory=dict)
     scale: float = 1.0  # For a part of a batch: how many times its sentences the batch has.
+    augmented_words: tuple[Words, Words] | None = None  # The tokens of `augmented`.
     _scores: dict[View, Score] = field(default_factory=dict, init=False)
 
     @property

@@ -13,7 +13,6 @@ from harness import (
     NO_DROPOUT,
     REHEARSES_CUDA,
     STOCK,
-    WAITS,
     Trainee,
     as_on_a_gpu,
     assert_same_learning,
@@ -67,7 +66,7 @@ def test_the_fast_path_equals_the_plain_one(data, lms, method):
     assert_same_learning(fast.learn(fast.batch()), plain.learn(plain.batch()), tolerance=1e-3)
 
 
-@pytest.mark.parametrize("name", sorted(METHODS.keys() - WAITS.keys()))
+@pytest.mark.parametrize("name", METHODS)
 def test_an_fp16_step_is_finite_and_never_waits_for_the_device(data, lms, name):
     trainee = Trainee(data, *METHODS[name](lms), device=DEVICE, dtype=torch.float16)
     batch = trainee.batch()

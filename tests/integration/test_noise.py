@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from harness import cli, refusal, succeeds
+from harness import ROOT, cli, refusal, succeeds
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.noise import typos
@@ -34,10 +34,33 @@ def noisy(tmp_path):
         (["drop-letters"], "猫。", {"。"}),
         (["lowercase"], "Der ÄRGER", {"der ärger"}),
         (["punctuation"], "„Ja“ - sagt's $5。", {"Ja sagts $5"}),
+        (["uppercase"], "Straße ẹ̀kọ́ да", {"STRASSE Ẹ̀KỌ́ ДА"}),
+        (["diacritics"], "Ẹ̀kọ́ Łódź ɗa ёй שָׁל किं 한", {"Eko Lodz da ей של किं 한"}),
+        (["spacing"], "ab c 5", {"a b c 5", "abc 5"}),
+        (["typos", "--edits=repeat"], "ab", {"aab", "abb"}),
     ],
 )
 def test_each_kind_makes_its_own_errors(noisy, arguments, clean, possible):
     assert set(noisy(f"{clean}\n" * 60, *arguments, "--rate=1")[0]) == possible
+
+
+@pytest.mark.parametrize("kind", ["typos", "punctuation", "uppercase", "lowercase", "spacing"])
+def test_numbers_and_urls_are_never_corrupted(noisy, kind):
+    kept = ["1.299,50", "14:30", "-5%", "https://Example.com/a_b?x=1", "www.a.de", "a.b@c.org"]
+    lines, _ = noisy(f"So, {' Sieh, '.join(kept)} ({kept[3]}).\n" * 10, kind, "--rate=1")
+    for line in lines:
+        assert set(kept) <= set(line.split()) and line.count(kept[3]) == 2 and "So, " not in line
+
+
+def test_a_seed_gives_the_text_that_it_gave_in_every_release(noisy):
+    folder = ROOT / "tests" / "fixtures" / "noise-v1"
+    clean = (folder / "clean.txt").read_text()
+    for kind in ("keyboard", "swap-letters", "drop-letters", "typos", "lowercase", "punctuation"):
+        lines, _ = noisy(clean, kind, "--rate=0.5", "--seed=3")
+        stored = (folder / f"{kind}.txt").read_text().splitlines()
+        assert lines[:-1] == stored[:-1]
+        # The last line begins with a URL, which that release corrupted.
+        assert lines[-1].split() == [clean.splitlines()[-1].split()[0], *stored[-1].split()[1:]]
 
 
 def test_misspellings_come_from_the_users_list_and_keep_their_capital(noisy, tmp_path):

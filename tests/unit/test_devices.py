@@ -5,7 +5,7 @@ Reading a value, or a shape that depends on values, is an error there. On a GPU 
 
 import pytest
 import torch
-from harness import ADVAUG, WAITS, Trainee
+from harness import ADVAUG, Trainee
 from methods import METHODS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -34,12 +34,8 @@ def step_on_meta(trainee):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_step_stays_on_its_device_and_never_waits_for_it(data, lms, name):
     trainee = Trainee(data, *METHODS[name](lms), device="meta")
-    if name in WAITS:
-        with pytest.raises(NotImplementedError, match="meta tensor"):
-            step_on_meta(trainee)
-    else:
-        loss, _, gradients = step_on_meta(trainee)
-        assert loss.is_meta and all(gradient.is_meta for gradient in gradients.values())
+    loss, _, gradients = step_on_meta(trainee)
+    assert loss.is_meta and all(gradient.is_meta for gradient in gradients.values())
 
 
 @pytest.mark.parametrize(

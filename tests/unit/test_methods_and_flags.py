@@ -33,6 +33,8 @@ def flags_of(method, flags="", **options):
         ("recommended@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
         ("agree", "clean,agree", "blank"),
         ("swap+agree@two-way=true", "clean,agree:two-way=true", "swap"),
+        ("typos+sca@sca.prob=0.1@edits=drop+swap", "clean", "typos:edits=drop+swap,sca:prob=0.1"),
+        ("simcut+casing@noisy=true", "clean,simcut:noisy=true", "casing"),
     ],
 )
 def test_a_method_names_its_terms_and_its_augmentation(method, terms, augment):
@@ -77,7 +79,12 @@ def test_a_flag_reaches_only_the_methods_that_read_it():
     ("methods", "flags", "message"),
     [
         ("avdaug", "", "choose from baseline, advaug"),
-        ("sca+swap", "", "both augmentations"),
+        ("simcut@noisy=true", "", "needs an augmentation"),
+        ("robust@augment-prob=0.3", "", "does not read it"),
+        ("robust", "--augment typos", "two different values"),
+        ("typos@noisy-pretrain=true", "", "no effect without @pretrain"),
+        ("typos@inline-casing=yes", "", "true or false"),
+        ("typos+sca@typos.top-k=2", "", "typos has no option 'top-k'"),
         ("sca@alpha=4", "", "no term to set"),
         ("sca@src-ratio=0.3", "", "no effect, as no term attacks"),
         ("swap@prob=0.01", "", "swap does not read it"),
