@@ -57,6 +57,25 @@ def test_one_file_becomes_a_verdict_and_a_bundle(finished, out):
     assert translated == run["hypotheses"]["clean"]
 
 
+def test_robust_has_its_own_casing_and_meets_the_standard_noise(out):
+    options = ["--method", "robust@pretrain=1@average=0", "--epochs", 1]
+    assert (
+        compare(*options, standard_noise=True).trained[0] == "pretrain1-inline-casing-noisy-seed1"
+    )
+    # This text has no diacritics to lose.
+    sets = ["clean", "typos:0.15", "uppercase:1", "punctuation:1", "spacing:0.1"]
+    assert list(read_json(out / "report-test" / "results.json")["sources"]) == sets
+    assert read_json(out / "bundle" / "prepare.json")["settings"]["inline_casing"]
+    command(
+        "compare",
+        "--data",
+        out / "data",
+        "--method",
+        "typos@inline-casing=true",
+        fails="because of --data",
+    )
+
+
 def test_the_dry_runs_command_trains_the_same_model_on_stock_fairseq(finished, out):
     line = next(line for line in finished[1].splitlines() if line.startswith("fairseq-train"))
     fairseq("train", *shlex.split(line)[1:], "--save-dir", "by-hand")

@@ -19,6 +19,7 @@ from harness import (
     terms,
     train,
 )
+from methods import SURFACE
 from ranks import as_rank, assert_ranks_learn_as_one, on_ranks
 
 from fairseq_advaug.model.lean_stack import LeanDecoder
@@ -152,3 +153,13 @@ def test_a_nan_stops_the_run_as_in_stock_with_a_sound_crash_checkpoint(data, tmp
     ):
         train(data, tmp_path, *ADVAUG, *NO_DROPOUT, updates=5)
     assert curriculum_of(tmp_path / "crash.pt") == 2
+
+
+def test_noise_resumes_bit_for_bit_and_is_the_same_in_a_loaders_workers(data, tmp_path):
+    flags = [*terms("clean,simcut:noisy=true"), *augment(SURFACE)]
+    flags += ["--train-subset=test", "--batch-size=8", "--validate-interval=9"]
+    train(data, tmp_path / "whole", *flags, updates=8)
+    for updates in (4, 8):  # A worker serves the second epoch and the third.
+        train(data, tmp_path / "broken", *flags, "--num-workers=1", updates=updates)
+    whole, broken = (load(tmp_path / name / "checkpoint_last.pt") for name in ("whole", "broken"))
+    assert_close(broken["model"], whole["model"], rtol=0, atol=0)
