@@ -3,7 +3,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 README = Path(__file__).with_name("README.md")
+PRETRAINED_REQUIREMENTS = ["peft", "protobuf", "transformers>=5.27"]
 TEST_REQUIREMENTS = [
+    *PRETRAINED_REQUIREMENTS,
     "ctranslate2",
     "optuna",
     "pytest>=8",
@@ -46,6 +48,7 @@ setup(
         "comet": ["unbabel-comet>=2.2", "setuptools<81"],  # Its torchmetrics needs pkg_resources.
         "ctranslate2": ["ctranslate2"],
         "slurm": ["submitit"],
+        "transformers": PRETRAINED_REQUIREMENTS,
         "tune": ["optuna>=4"],
         "test": TEST_REQUIREMENTS,
         "dev": [*TEST_REQUIREMENTS, "import-linter", "mypy", "ruff"],

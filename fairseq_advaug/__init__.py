@@ -19,6 +19,7 @@ try:
     from fairseq_advaug.compat import moved
     from fairseq_advaug.lm import standalone  # noqa: F401
     from fairseq_advaug.model import architectures  # noqa: F401
+    from fairseq_advaug.model.pretrained import architecture  # noqa: F401
 
     moved.keep_old_paths()
 except KeyboardInterrupt:

@@ -21,6 +21,7 @@ import fairseq_advaug
 from fairseq_advaug.augment.rewriting import RewrittenPairs
 from fairseq_advaug.cli import main
 from fairseq_advaug.common import devices
+from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.model.translator import Translator
 from fairseq_advaug.ops.draws import Draws
 
@@ -55,8 +56,9 @@ def augment(name, lms=None):
 
 def training_flags(data, *flags, device="cpu"):
     """Later flags override earlier ones."""
+    arch = ["advaug_pretrained"] if is_pretrained(Path(data)) else ["transformer", *SMALL_SHAPE]
     return [
-        *(str(data), "--user-dir", str(PLUGIN), "--arch", "transformer", *SMALL_SHAPE),
+        *(str(data), "--user-dir", str(PLUGIN), "--arch", *arch),
         *("--optimizer", "adam", "--lr", "0.003", "--label-smoothing", "0.1"),
         *("--max-tokens", "256", "--num-workers", "0", "--no-epoch-checkpoints"),
         *("--log-format", "json", "--log-interval", "1", "--distributed-world-size", "1"),

@@ -59,7 +59,8 @@ def _learn_on_rank(rank, count, data, folder, flags, wrapper, device):
         trainee.task.train_step(batch, model, (criterion or [trainee.criterion])[0], optimizer, 0)
         for module in wrapped if wrapper == "legacy_ddp" else ():
             module.all_reduce_grads()
-    torch.save({name: p.grad * count for name, p in parameters.items()}, folder / f"rank{rank}")
+    gradients = {n: p.grad * count if p.requires_grad else 0 * p for n, p in parameters.items()}
+    torch.save(gradients, folder / f"rank{rank}")
     torch.distributed.destroy_process_group()
 
 

@@ -16,6 +16,7 @@ from subword_nmt.apply_bpe import BPE
 from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.corpus.casing import MARKS
+from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.corpus.subwords import BYTE_PIECE, MARKER, WORD_START, fewest_parts
 from fairseq_advaug.errors import UsageError
 
@@ -96,6 +97,22 @@ class UnigramSampling:
         return best, [math.exp(self._alpha * (score - scores[0])) for score in scores]
 
 
+class PieceCutting:
+    """For a pretrained model, whose tokeniser may be of any kind: a word is cut at a random place.
+
+    Each half is then spelt in as few pieces as can be.
+    """
+
+    def __init__(self, prob: float) -> None:
+        self._prob = prob
+
+    def __call__(self, word: str, rng: random.Random) -> list[str] | None:
+        if len(word) < 2 or rng.random() >= self._prob:
+            return None
+        cut = rng.randrange(1, len(word))
+        return [WORD_START + word[:cut], word[cut:]]
+
+
 @register_augmentation("subwords")
 @register_augmentation("bpe-dropout")
 class BPEDropout(InLoader):
@@ -110,8 +127,12 @@ class BPEDropout(InLoader):
         folder, lang = Path(utils.split_paths(task.cfg.data)[0]), task.cfg.source_lang
         unigrams = folder / f"sentencepiece.{lang}.model"
         self._is_bpe = bool(task.cfg.augment_bpe_codes) or not unigrams.is_file()
-        self._draw: MergeDropout | UnigramSampling
-        if not self._is_bpe:
+        self._draw: MergeDropout | UnigramSampling | PieceCutting
+        if is_pretrained(folder):
+            if task.cfg.augment_bpe_codes or self.own != self.Own():
+                raise UsageError("--augment subwords takes no codes or alpha on a pretrained model")
+            self._is_bpe, self._draw = False, PieceCutting(self.prob)
+        elif not self._is_bpe:
             self._draw = UnigramSampling(unigrams, self.prob, self.own.alpha)
         elif self.own != self.Own():
             raise UsageError("--augment: subwords:alpha= has no effect on BPE; leave it out")
@@ -128,6 +149,8 @@ class BPEDropout(InLoader):
             and not BYTE_PIECE.fullmatch(piece)
         }
         self._longest = max(map(len, self._text_pieces))
+        if self._longest == 1 and isinstance(self._draw, PieceCutting):
+            raise UsageError("--augment subwords has nothing to cut in single bytes; leave it out")
         self._spelling = functools.lru_cache(_CACHED_WORDS)(self._spell)
 
     def segment(self, tokens: list[int], rng: random.Random) -> list[int]:

@@ -39,7 +39,8 @@ def average(paths: Sequence[Path], ema: bool = False) -> tuple[State, dict[str, 
         state["extra_state"][fingerprints.KEY] = dictionaries
     means = {k: (v / len(paths)).float() if v.is_floating_point() else v for k, v in sums.items()}
     # Tied tables stay one tensor, which the file then holds once.
-    tables = [key for key in means if key.endswith(("embed_tokens.weight", "projection.weight"))]
+    endings = "embed_tokens.weight", "projection.weight", ".rows"
+    tables = [key for key in means if key.endswith(endings)]
     for key in tables:
         means[key] = next(means[other] for other in tables if means[other].equal(means[key]))
     return state, means

@@ -18,6 +18,7 @@ from fairseq_advaug.checkpoints.stock import stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -112,6 +113,8 @@ class TrainedModel:
         if self.cfg.task._name != "translation":
             return []
         source, target = self.corpus.langs
+        if is_pretrained(self.corpus.path):  # The folder says all else.
+            return ["-s", source, "-t", target, "--arch", self.cfg.model._name]
         return ["-s", source, "-t", target, *architecture_flags(plain(self.cfg.model))]
 
     def build(self) -> FairseqModule:

@@ -10,6 +10,7 @@ from fairseq_advaug.cli.experiment_file import read_options
 from fairseq_advaug.experiments.experiment import (
     DEFAULT_EPOCHS,
     DEFAULT_PIECES,
+    FINE_TUNING_EPOCHS,
     GENERATIONS,
     Experiment,
     fold_flags,
@@ -23,7 +24,7 @@ _OF_THE_COMMAND = ("command", "config", "dry_run", "check_options")
 _RIVALS = [
     [{"epochs"}, {"updates"}],
     [{"data"}, {"trainpref"}, {"source_file", "target_file"}],
-    [{"pieces"}, {"bpe_merges"}, {"sentencepiece"}],
+    [{"pieces"}, {"bpe_merges"}, {"sentencepiece"}, {"pretrained"}],
 ]
 
 
@@ -79,7 +80,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--seeds", type=int, metavar="N", help="runs of each method (default: 1)")
     add("--size", choices=SIZES, help=f"default: {Experiment.size}")
-    add("--epochs", type=int, metavar="N", help=f"default: {DEFAULT_EPOCHS}")
+    add(
+        "--epochs",
+        type=int,
+        metavar="N",
+        help=f"default: {DEFAULT_EPOCHS}, or {FINE_TUNING_EPOCHS} for a pretrained model",
+    )
     add("--updates", type=int, metavar="N", help="in place of --epochs")
     add("--lm-epochs", type=int, metavar="N", help=f"at most (default: {Experiment.lm_epochs})")
     add(

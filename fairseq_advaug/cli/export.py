@@ -6,12 +6,18 @@ from pathlib import Path
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.engines import check_search
-from fairseq_advaug.inference.export import export_bundle, export_ctranslate2, export_fairseq
+from fairseq_advaug.inference.export import (
+    export_bundle,
+    export_ctranslate2,
+    export_fairseq,
+    export_transformers,
+)
 
 FORMATS: dict[str, Callable[..., None]] = {
     "fairseq": export_fairseq,
     "bundle": export_bundle,
     "ctranslate2": export_ctranslate2,
+    "transformers": export_transformers,
 }
 
 
@@ -24,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=FORMATS,
         default="fairseq",
         help="fairseq (the default) is a stock checkpoint; "
-        "the others are folders that also hold the tokeniser, for translate",
+        "bundle and ctranslate2 are folders that also hold the tokeniser, for translate; "
+        "transformers is for from_pretrained",
     )
     add("--ema", action="store_true", help="take the weights that --store-ema kept")
     add("--lenpen", type=float, help="the length penalty that translate takes by default")

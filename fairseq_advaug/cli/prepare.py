@@ -9,6 +9,7 @@ from fairseq_advaug.corpus.formats import FORMATS
 from fairseq_advaug.corpus.formats.base import QUOTINGS, Layout
 from fairseq_advaug.corpus.inheritance import inherited_settings
 from fairseq_advaug.corpus.prepare import prepare
+from fairseq_advaug.corpus.pretrained.preparation import pretrained_settings
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
 from fairseq_advaug.corpus.words import TOKENIZERS
 from fairseq_advaug.errors import UsageError
@@ -98,6 +99,27 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
         help=f"0 keeps words whole (default: {Settings.bpe_merges})",
     )
 
+    add = parser.add_argument_group("for a model from transformers").add_argument
+    add(
+        "--pretrained",
+        metavar="NAME_OR_FOLDER",
+        help="take this model's tokeniser and language tags, to fine-tune it",
+    )
+    add("--source-prefix", metavar="TEXT", help="such as 'translate English to German: ' for T5")
+    for side in ("source", "target"):
+        add(
+            f"--{side}-related",
+            metavar="LANG",
+            help=f"if the model lacks the {side} language, the one whose tag a new one starts from",
+        )
+    add(
+        "--trim-vocabulary",
+        action="store_const",
+        const=True,
+        help="train on the pieces that the training text needs; an export has all again",
+    )
+    add("--trim-keep", metavar="FILE", help="raw text in either language, whose pieces stay too")
+
     add = parser.add_argument_group("filters on training pairs, in words before BPE").add_argument
     for flag, words in (
         ("--min-length", Settings.min_length),
@@ -118,6 +140,8 @@ def _settings(args: argparse.Namespace) -> Settings:
         return dataclasses.replace(inherited_settings(args.like), **given)
     if not (args.source_lang and args.target_lang):
         raise UsageError("name the two languages with -s and -t, such as -s en -t yor")
+    if args.pretrained:
+        return pretrained_settings(given)
     return Settings(**{"tokenizer": "none"} | given if args.sentencepiece else given)
 
 

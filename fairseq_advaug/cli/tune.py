@@ -6,13 +6,12 @@ from pathlib import Path
 from fairseq_advaug.cli.experiment_file import write_back
 from fairseq_advaug.cli.experiment_options import add_options, experiment_of
 from fairseq_advaug.experiments.comparison import describe
-from fairseq_advaug.experiments.space import DEFAULT_SPACE, space_of
+from fairseq_advaug.experiments.space import DEFAULT_SPACE, default_space, space_of
 from fairseq_advaug.experiments.tuning import DEFAULT_LENPENS, DEFAULT_TRIALS, Study
 from fairseq_advaug.experiments.workshop import Workshop, checked_methods
 
 _DEFAULTS = {
     "out": Path("runs/tune"),
-    "space": DEFAULT_SPACE,
     "trials": DEFAULT_TRIALS,
     "trials_at_once": 1,
     "lenpen": DEFAULT_LENPENS,
@@ -25,7 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--space",
         nargs="+",
         metavar="SETTING=VALUES",
-        help=f"choices as A,B,C, or a range (default: {' '.join(DEFAULT_SPACE)})",
+        help=f"choices as A,B,C, or a range (default: {' '.join(DEFAULT_SPACE)}, "
+        "with lower dropout and rates for a pretrained model)",
     )
     add("--trials", type=int, metavar="N", help=f"for each method (default: {DEFAULT_TRIALS})")
     add("--trials-at-once", type=int, metavar="N", help="of each method, for --jobs (default: 1)")
@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     configure(parser := argparse.ArgumentParser(allow_abbrev=False))
     experiment = experiment_of(args, parser, _DEFAULTS)
+    experiment.space = experiment.space or default_space(experiment)
     if args.check_options:
         space_of(experiment, checked_methods(experiment))
         return

@@ -13,6 +13,7 @@ from fairseq_advaug.compat.repairs import Repair, active_repairs, apply
 from fairseq_advaug.compat import (  # noqa: F401
     adam,
     batches,
+    building,
     checkpoints,
     current_numpy,
     fused_encoder,

@@ -132,11 +132,13 @@ def add_synthetic(
     if not 0 <= seed < 2**32:
         raise UsageError("--seed must be from 0 to 4294967295")
     dictionaries = {lang: real.load_dictionary(lang) for lang in langs}
+    if tag is not None and record.settings.pretrained:
+        raise UsageError(f"the model of {data} has no row for --tag; leave it out")
     if tag is not None:
         # Joined dictionaries must stay equal for --share-all-embeddings.
         for lang in langs if record.settings.joined_dictionary else [source_lang]:
             _add_tag(dictionaries[lang], tag)
-    sentencepiece = bool(record.settings.sentencepiece)
+    sentencepiece = bool(record.settings.sentencepiece or record.settings.pretrained)
     add_noise = BeamNoise(dictionaries[source_lang], sentencepiece) if noise else None
     inspector = _Inspector(real)
 

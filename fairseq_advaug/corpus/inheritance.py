@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairseq_advaug.corpus.languages import language_code
-from fairseq_advaug.corpus.record import Record, Settings, text_files
+from fairseq_advaug.corpus.pretrained.description import DESCRIPTION_NAME
+from fairseq_advaug.corpus.record import OF_PRETRAINED, Record, Settings, text_files
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 INHERITED = (
     *("tokenizer", "lowercase", "bpe_merges", "sentencepiece", "joined_dictionary"),
     *("interpret_langs", "moses_escapes", "moses_hyphens", "inline_casing"),
+    *("pretrained", *OF_PRETRAINED),
 )
 
 
@@ -38,6 +40,11 @@ def check_inheritance(like: Path, settings: Settings) -> None:
             f"--like {like} settles --{names[0].replace('_', '-')} "
             f"({getattr(theirs, names[0])}); leave that flag out"
         )
+    if theirs.pretrained and theirs.langs != settings.langs:
+        raise UsageError(
+            f"--like {like} has the tags and prefix for {' to '.join(theirs.langs)}; leave out -s "
+            "and -t, or export its model for transformers and name that with --pretrained"
+        )
     for file in text_files(like):
         if not file.is_file():
             raise UsageError(f"--like {like} lacks {file.name}; copy the folder again, whole")
@@ -45,6 +52,8 @@ def check_inheritance(like: Path, settings: Settings) -> None:
 
 def inherit(like: Path, settings: Settings, folder: Path) -> None:
     theirs = Record.load(like).settings
+    if theirs.pretrained:
+        shutil.copyfile(like / DESCRIPTION_NAME, folder / DESCRIPTION_NAME)
     for lang, donor in zip(settings.langs, _donors(settings.langs, theirs.langs), strict=True):
         shutil.copyfile(like / f"dict.{donor}.txt", folder / f"dict.{lang}.txt")
         shutil.copyfile(theirs.subword_model(like, donor), settings.subword_model(folder, lang))

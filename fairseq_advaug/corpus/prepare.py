@@ -20,6 +20,7 @@ from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
 from fairseq_advaug.corpus.inheritance import check_inheritance, inherit
 from fairseq_advaug.corpus.languages import length_in_words, require_bleu_tokenizer
 from fairseq_advaug.corpus.lines import EncodingError, progress
+from fairseq_advaug.corpus.pretrained.preparation import Original, report_changes
 from fairseq_advaug.corpus.record import Record, Settings
 from fairseq_advaug.corpus.vocabularies import MAX_PIECES as MAX_PIECES
 from fairseq_advaug.corpus.vocabularies import learn_vocabularies, words_file, write_pieces
@@ -67,6 +68,7 @@ def prepare(
     prefixes = {"train": [trainpref], "valid": validprefs, "test": testprefs}
     # Every file is checked before the slow work starts.
     splits = _check_splits(prefixes, settings, layout or Layout())
+    original = Original(settings) if settings.pretrained and not like else None
     _warn_of_later_trouble(settings)
     with new_folder(destdir) as (folder, scratch):
         overlap = _Overlap(splits[1:])
@@ -79,10 +81,14 @@ def prepare(
             write_references(split.name, split.text.pairs(), settings, folder)
         if like:
             inherit(like, settings, folder)
+        elif original:
+            original.write(scratch, folder)
         else:
             learn_vocabularies(settings, scratch, folder)
         for split in splits:
             write_pieces(split.name, split.text, settings, scratch, folder, workers)
+        if settings.pretrained:
+            report_changes(list(record.splits), settings, scratch, folder)
         record.save(folder)
     logger.info(f"Wrote {destdir}")
     return record

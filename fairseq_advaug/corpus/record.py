@@ -10,17 +10,26 @@ from fairseq.data import Dictionary
 
 from fairseq_advaug.corpus.casing import CasedSegmenter
 from fairseq_advaug.corpus.languages import language_code
+from fairseq_advaug.corpus.pretrained.description import DESCRIPTION_NAME
+from fairseq_advaug.corpus.pretrained.pieces import ARCHIVE_NAME, PretrainedSegmenter
 from fairseq_advaug.corpus.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
 from fairseq_advaug.errors import UsageError
 
 RECORD_NAME = "prepare.json"
-FORMAT_VERSION = 3  # Version 2 lacks `inline_casing`.
+FORMAT_VERSION = 4  # Version 2 lacks `inline_casing`, and 3 the settings for a pretrained model.
 # What version 1 did, which had no settings for it.
 _VERSION_1 = {"fallback": "none", "interpret_langs": False}
 # What becomes of a piece that the dictionary lacks: smaller pieces down to bytes, smaller pieces
 # down to the characters that it has, or <unk>.
 FALLBACKS = ("bytes", "characters", "none")
+OF_PRETRAINED = (
+    "source_prefix",
+    "source_related",
+    "target_related",
+    "trim_vocabulary",
+    "trim_keep",
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,20 @@ class Settings:
     interpret_langs: bool = True  # Whether the tokeniser treats `eng` as `en`.
     moses_escapes: bool = False
     moses_hyphens: bool = False
+    # These have flags again. With a pretrained model, its own pieces are the subwords.
+    pretrained: str | None = None
+    source_prefix: str = ""
+    source_related: str | None = None
+    target_related: str | None = None
+    trim_vocabulary: bool = False
+    trim_keep: str | None = None
 
     def __post_init__(self) -> None:
+        for name in OF_PRETRAINED:
+            if getattr(self, name) and not self.pretrained:
+                raise UsageError(f"--{name.replace('_', '-')} has no effect without --pretrained")
+        if self.trim_keep and not self.trim_vocabulary:
+            raise UsageError("--trim-keep has no effect without --trim-vocabulary")
         if self.source_lang == self.target_lang:
             raise UsageError(
                 f"-s and -t are both '{self.source_lang}'; give each side its own name"
@@ -77,6 +98,8 @@ class Settings:
         )
 
     def subword_model(self, folder: Path, lang: str) -> Path:
+        if self.pretrained:
+            return folder / ARCHIVE_NAME
         return folder / (
             f"sentencepiece.{lang}.model" if self.sentencepiece else f"bpe.{lang}.codes"
         )
@@ -84,6 +107,8 @@ class Settings:
     def segmenter_for(self, folder: Path, lang: str, has_dictionary: bool = True) -> Segmenter:
         kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
         known = known_pieces(folder, lang) if has_dictionary and self.fallback != "none" else None
+        if self.pretrained:
+            return PretrainedSegmenter(folder, lang == self.target_lang, known)
         segmenter = kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
         return CasedSegmenter(segmenter) if self.inline_casing else segmenter
 
@@ -138,4 +163,5 @@ def text_files(folder: Path) -> list[Path]:
         folder / RECORD_NAME,
         *(folder / f"dict.{lang}.txt" for lang in settings.langs),
         *(settings.subword_model(folder, lang) for lang in settings.langs),
+        *([folder / DESCRIPTION_NAME] if settings.pretrained else []),
     ]

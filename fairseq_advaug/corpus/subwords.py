@@ -61,6 +61,7 @@ _ESCAPES = {
         rf"{RESERVED.pattern}|<0x[0-9A-F]{{2}}>|</w>|{WORD_START}", f"<@{WORD_START}"
     ),
 }
+NO_ESCAPES = _Escapes(re.compile("(?!)"), re.compile("(?!)"))
 
 
 def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = False) -> str:

@@ -21,6 +21,7 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.translation import System
 from fairseq_advaug.model.inputs import Inputs
 from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.wrapper import TakesEmbeddings
 from fairseq_advaug.task import AugmentedTranslationTask
 from fairseq_advaug.terms.attack import attack
 from fairseq_advaug.terms.step import Step
@@ -42,7 +43,7 @@ class Preview:
     def __init__(self, checkpoint: Path, corpus: BinaryFolder, lms: Mapping[str, Path]) -> None:
         state = read_checkpoint(checkpoint)
         self.system, self.notes = System(checkpoint, corpus, torch.device("cpu")), list[str]()
-        if not isinstance(self.system.hub.models[0], TransformerModelBase):
+        if not isinstance(self.system.hub.models[0], TransformerModelBase | TakesEmbeddings):
             raise UsageError(f"{checkpoint} is no Transformer, which the attack needs; name one")
         self.task = self._task(state["cfg"]["task"], corpus, lms)
         self.criterion = self._criterion(state).eval()

@@ -22,7 +22,7 @@ from fairseq_advaug.experiments.held_out import hold_out
 from fairseq_advaug.experiments.stage import KeptStage, Stage
 
 _LAYOUT = [entry.name for entry in fields(Layout)]
-_SUBWORDS = ("bpe_merges", "sentencepiece", "like")
+_SUBWORDS = ("bpe_merges", "sentencepiece", "like", "pretrained")
 _PAIRS_TO_TELL_SPACING = 2000
 
 
@@ -271,6 +271,8 @@ class RawText:
         settings.pop("--workers", None)
         if like := settings.pop("--like", None):
             inputs |= {f"{path.name} of --like": path for path in text_files(like)}
+        if (kept := settings.pop("--trim-keep", None)) and os.path.isfile(kept):
+            inputs["file of --trim-keep"] = Path(kept)
         preparation = Preparation(
             out=out,
             name=name,

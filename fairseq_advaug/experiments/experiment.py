@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, as_words, parse_flags, same_values
 
@@ -26,6 +27,7 @@ _COUNTS = (
     *("upsample", "shard_lines", "reverse_epochs", "trials", "trials_at_once", "min_letters"),
 )
 DEFAULT_EPOCHS = 40
+FINE_TUNING_EPOCHS = 10
 DEFAULT_PIECES = 4000
 
 
@@ -107,8 +109,14 @@ class Experiment:
         if "max-update" in flags and not self.epochs:
             self.updates = int(flags["max-update"][0])
         if not (self.epochs or self.updates):
-            self.epochs = DEFAULT_EPOCHS
+            self.epochs = FINE_TUNING_EPOCHS if self.fine_tunes else DEFAULT_EPOCHS
         self.jobs = self.jobs or (16 if self.executor == "slurm" else 1)
+
+    @property
+    def fine_tunes(self) -> bool:
+        """Whether its runs start from a model of transformers."""
+        folder = self.data or self.prepare.get("like")
+        return is_pretrained(folder) if folder else "pretrained" in self.prepare
 
     @property
     def user_flags(self) -> Flags:

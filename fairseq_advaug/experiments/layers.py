@@ -12,9 +12,11 @@ from dataclasses import dataclass, replace
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.fine_tuning import learning_rate, size_of
 from fairseq_advaug.experiments.flags import Flags, parse_flags, same_values
 from fairseq_advaug.experiments.methods import IdleSetting, Method
-from fairseq_advaug.experiments.presets import SHARED_FLAGS, SIZES
+from fairseq_advaug.experiments.presets import SHARED_FLAGS
+from fairseq_advaug.model.pretrained.architecture import ARCH
 from fairseq_advaug.terms.base import parse_terms
 from fairseq_advaug.terms.effects import Reasons, idle_for_augmentation, idle_for_terms
 
@@ -55,14 +57,15 @@ def choose_flags(experiment: Experiment, method: Method, is_joined: bool) -> Cho
     for name in _RESERVED.keys() & {*users, *defaults, *method.own_flags}:
         raise UsageError(f"--{name} cannot be set for the runs; {_RESERVED[name]}")
     _refuse_clashes(method, users)
-    size = SIZES[experiment.size]
+    size = size_of(experiment)
     tied = "--share-all-embeddings" if is_joined else "--share-decoder-input-output-embed"
-    flags = parse_flags(
-        shlex.split(
-            f"--arch advaug_transformer_{experiment.size} {tied} {SHARED_FLAGS} "
-            f"--dropout {size.dropout} --lr {size.lr} --max-tokens {size.max_tokens}"
-        )
-    )
+    model = f"--arch advaug_transformer_{experiment.size} {tied}"
+    rates = f"--dropout {size.dropout} --lr {size.lr}"
+    if experiment.fine_tunes:
+        model = f"--arch {ARCH}"
+        rates = f"--lr {learning_rate(experiment, defaults | users | method.own_flags):g}"
+    usual = f"{model} {SHARED_FLAGS} {rates} --max-tokens {size.max_tokens}"
+    flags = parse_flags(shlex.split(usual))
     flags |= defaults | {"advaug-terms": (method.terms_flag,), "augment": (method.augment,)}
     flags |= method.preset_flags | users | method.own_flags
     for name in method.switched_off:

@@ -12,13 +12,14 @@ from fairseq_advaug.common.options import Entries, join_entries, split_entries
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, canonical, same_values
 from fairseq_advaug.experiments.presets import DEFAULT_VIEW, PRESETS
+from fairseq_advaug.model.pretrained.architecture import PretrainedConfig
 from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 
 _COUNTS = ("pretrain", "warm", "both-ways", "average", "pieces", "epochs")
 _SWITCHES = ("inline-casing", "noisy-pretrain")
 _PLUGIN_FLAGS = {
     entry.name.replace("_", "-")
-    for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig)
+    for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig, PretrainedConfig)
     for entry in fields(schema)
     if "range" in entry.metadata  # The others only mirror a flag of fairseq's, such as --seed.
 }

@@ -7,6 +7,8 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq.data.data_utils import load_indexed_dataset
+
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
@@ -14,6 +16,7 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import BothWays, Data
 from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.fine_tuning import size_of
 from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, parse_flags, plain_value
 from fairseq_advaug.experiments.layers import Chosen, choose_flags
 from fairseq_advaug.experiments.methods import Method, parse_method
@@ -29,6 +32,7 @@ from fairseq_advaug.experiments.training import (
     Length,
     Training,
 )
+from fairseq_advaug.model.pretrained.architecture import ARCH
 from fairseq_advaug.terms.base import TERMS
 
 _PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
@@ -38,7 +42,7 @@ _WITH_WARM_UP = {
 # Flags that shape the model, which its earlier stages must then have too.
 _SHAPE = re.compile(
     r"(en|de)coder-.*|share-.*|.*-positions|.*-embeddings?|arch|activation-fn|adaptive-.*"
-    r"|(no-)?cross-.*attention"
+    r"|(no-)?cross-.*attention|advaug-lora-.*"
 )
 _LONGEST_NAME = 160  # In characters. A file system allows 255 bytes.
 Start = tuple[Training, str]  # An earlier stage, and the name of its checkpoint.
@@ -185,17 +189,19 @@ class RunPlanner:
     def _device(self, flags: Flags) -> Flags:
         if not self.gpus:
             return {"cpu": ()}
-        return {} if _PRECISIONS & set(flags) else {"fp16": ()}
+        usual = "advaug-bf16" if flags.get("arch") == (ARCH,) else "fp16"  # T5 overflows in fp16.
+        return {} if _PRECISIONS & set(flags) else {usual: ()}
 
     def _schedule(self, chosen: Chosen, data: Data, length: Length, both_ways: bool) -> Flags:
         """What follows from the length and from the number of devices, unless it is given."""
-        size, devices, given = SIZES[self.experiment.size], max(self.gpus, 1), chosen.flags
+        size, devices, given = size_of(self.experiment), max(self.gpus, 1), chosen.flags
         batches = math.ceil(size.batches_an_update / devices)
         total = length.updates
         if length.epochs:
             langs = data.corpus.langs[0 if both_ways else 1 :]
-            files = [file for lang in langs for file in data.binary_files("train", lang)]
-            tokens = sum(file.stat().st_size for file in files if file.suffix == ".bin") // 2
+            parts = [part for lang in langs for part in data.corpus.parts("train", lang)]
+            splits = [load_indexed_dataset(str(part)) for part in parts]  # They own their `sizes`.
+            tokens = sum(int(split.sizes.sum()) for split in splits)
             batch = chosen.count("max-tokens") * chosen.count("update-freq", batches) * devices
             estimate = length.epochs * (tokens * 5 // 4 // batch + 1)  # A fifth is padding.
             total = min(estimate, total or estimate)

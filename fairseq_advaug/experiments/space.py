@@ -6,6 +6,7 @@ from typing import Any
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.fine_tuning import learning_rate
 from fairseq_advaug.experiments.flags import plain_value
 from fairseq_advaug.experiments.layers import choose_flags
 from fairseq_advaug.experiments.methods import IdleSetting, Method, parse_method
@@ -46,6 +47,13 @@ class Dimension:
         return plain_value(str(min(max(value, low), high)))  # Two digits make a short name.
 
 
+def default_space(experiment: Experiment) -> list[str]:
+    if not experiment.fine_tunes:
+        return DEFAULT_SPACE
+    rate = learning_rate(experiment, experiment.weak_flags | experiment.user_flags)
+    return ["dropout=0.0..0.3", f"lr={rate / 5:g}..{rate * 4:g}:log", *DEFAULT_SPACE[2:]]
+
+
 def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Dimension]]:
     """For each system, the dimensions that would change it, and that it has not set itself."""
     dimensions = list(map(Dimension.parse, experiment.space))
@@ -55,7 +63,7 @@ def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Di
         method.name: [each for each in dimensions if _applies(experiment, method, each)]
         for method in methods
     }
-    for each in dimensions if experiment.space != DEFAULT_SPACE else ():
+    for each in dimensions if experiment.space != default_space(experiment) else ():
         if not any(each in found for found in space.values()):
             raise UsageError(f"--space {each.name} would change none of the methods; leave it out")
     for name, found in space.items():
@@ -68,7 +76,8 @@ def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Di
 
 
 def _applies(experiment: Experiment, method: Method, dimension: Dimension) -> bool:
-    is_given = experiment.space == DEFAULT_SPACE and dimension.name in experiment.user_flags
+    is_default = experiment.space == default_space(experiment)
+    is_given = is_default and dimension.name in experiment.user_flags
     if is_given or f"@{dimension.name}=" in method.name:
         return False
     try:

@@ -20,6 +20,7 @@ from fairseq_advaug.experiments.checks import Checks
 from fairseq_advaug.experiments.data import USUAL, BothWays, Data, RawText, Variant
 from fairseq_advaug.experiments.executors import Executor, LocalExecutor
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
+from fairseq_advaug.experiments.fine_tuning import check_fine_tuning, fit_to_pretrained
 from fairseq_advaug.experiments.layers import check_methods
 from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.runs import Run, RunPlanner
@@ -57,6 +58,8 @@ def checked_methods(experiment: Experiment) -> list[Method]:
     """Refuses all that can be refused without a look at the data."""
     import_user_dir(experiment.user_dir)
     methods = [parse_method(text) for text in experiment.method]
+    if experiment.fine_tunes:
+        check_fine_tuning(experiment, methods)
     check_methods(experiment, methods)
     check_noise(experiment)
     for lenpen in [*experiment.lenpen, *(each.lenpen or 0 for each in methods)]:
@@ -161,6 +164,8 @@ class Workshop:
         return self._synthetic or self._real[variant]
 
     def run(self, method: Method, seed: int, share: float = 1) -> Run:
+        if self.experiment.fine_tunes:  # A study parses its trials' methods afresh.
+            fit_to_pretrained(method)
         return self.planner.run(method, seed, self.data(self.variant(method)), share)
 
     def test_sets(self) -> list[TestSet]:

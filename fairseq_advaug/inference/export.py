@@ -1,4 +1,4 @@
-"""Writes a trained model for use elsewhere: as a stock checkpoint, a bundle or for CTranslate2."""
+"""Writes a trained model for use elsewhere: as a checkpoint, a bundle or for another library."""
 
 import io
 import logging
@@ -24,6 +24,7 @@ from fairseq_advaug.corpus.record import RECORD_NAME, Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference import bundle
 from fairseq_advaug.inference.engines import import_ctranslate2
+from fairseq_advaug.inference.pretrained import WholeModel, is_pretrained_model
 
 logger = logging.getLogger(__name__)
 
@@ -65,13 +66,41 @@ def export_bundle(
     trained, manifest = model.checked(langs)
     for lang in manifest.langs:
         Codec(model.data, lang)  # Fails here if it would fail for the one who gets the bundle.
-    with new_folder(output, "--output") as (folder, _):
+    with new_folder(output, "--output") as (folder, scratch):
+        if is_pretrained_model(model.state):
+            state = WholeModel(trained.build(), model.data).as_checkpoint(model.state, scratch)
+            model = replace(model, state=state, data=scratch)
         (folder / bundle.MODEL_NAMES["fairseq"]).write_bytes(_serialised(model.state))
         if languages := trained.language_list:
             shutil.copyfile(languages, folder / languages.name)
         bundle.complete_bundle(folder, model.data, replace(manifest, lenpen=lenpen))
         bundle.write_instructions(folder, manifest, trained.training_flags())
     logger.info(f"the bundle translates {manifest.source_lang} to {manifest.target_lang}")
+
+
+def export_transformers(
+    checkpoints: Sequence[Path],
+    output: Path,
+    data: Path | None = None,
+    ema: bool = False,
+    langs: Langs = (None, None),
+    lenpen: float | None = None,
+) -> None:
+    """A folder for `from_pretrained`, of a model that came from one."""
+    require_unused(output, "--output")
+    model = _Export.of(checkpoints, ema, data)
+    if not is_pretrained_model(model.state):
+        raise UsageError(
+            f"{model.name} is not of --arch advaug_pretrained, so transformers has no class "
+            "for it; give --format bundle or ctranslate2"
+        )
+    trained, manifest = model.checked(langs)
+    with new_folder(output, "--output") as (folder, _):
+        WholeModel(trained.build(), model.data).save_for_transformers(folder, lenpen)
+    logger.info(
+        f"the export translates {manifest.source_lang} to {manifest.target_lang}; "
+        "its README.md shows how"
+    )
 
 
 def export_ctranslate2(
@@ -86,6 +115,11 @@ def export_ctranslate2(
     import_ctranslate2()
     require_unused(output, "--output")
     model = _Export.of(checkpoints, ema, data)
+    if is_pretrained_model(model.state):
+        raise UsageError(
+            f"{model.name} came from transformers; export it with --format transformers, "
+            "and give that folder to `ct2-transformers-converter --model`"
+        )
     if not is_translation_model(model.state):
         _export_other_task(model, output, langs)
         return

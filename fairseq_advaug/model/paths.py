@@ -16,6 +16,7 @@ from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.heads import FusedHead, PlainHead
 from fairseq_advaug.model.lean_stack import LeanDecoder, LeanEncoder
+from fairseq_advaug.model.pretrained import stacks as pretrained
 from fairseq_advaug.model.stock_stack import StockDecoder, StockEncoder
 
 logger = logging.getLogger(__name__)
@@ -75,19 +76,27 @@ def _runs_lean(stack: FairseqModule, execution: Execution, name: str) -> bool:
     return _is_covered[stack]
 
 
-def encoder_for(encoder: FairseqModule, execution: Execution) -> LeanEncoder | StockEncoder:
+def encoder_for(
+    encoder: FairseqModule, execution: Execution
+) -> LeanEncoder | StockEncoder | pretrained.EncoderPasses:
+    if isinstance(encoder, pretrained.PretrainedEncoder):
+        return pretrained.EncoderPasses(encoder, execution)
     kind = LeanEncoder if _runs_lean(encoder, execution, "encoder") else StockEncoder
     return kind(encoder, execution)
 
 
 def decoder_for(
     decoder: FairseqModule, execution: Execution, name: str = "decoder"
-) -> LeanDecoder | StockDecoder:
+) -> LeanDecoder | StockDecoder | pretrained.DecoderPasses:
+    if isinstance(decoder, pretrained.PretrainedDecoder):
+        return pretrained.DecoderPasses(decoder, execution)
     kind = LeanDecoder if _runs_lean(decoder, execution, name) else StockDecoder
     return kind(decoder, execution)
 
 
 def head_for(decoder: FairseqModule, execution: Execution) -> FusedHead | PlainHead:
+    if execution.fast and isinstance(decoder, pretrained.PretrainedDecoder):
+        return FusedHead(decoder.output_matrix(), execution)
     projection = decoder.output_projection
     if (
         execution.fast

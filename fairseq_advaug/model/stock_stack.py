@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
 from fairseq_advaug.common.untyped import FairseqModule
@@ -16,6 +17,22 @@ def stand_in_tokens(mask: Tensor, pad: int) -> Tensor:
     return mask.long() + pad
 
 
+@contextlib.contextmanager
+def running(
+    module: FairseqModule, execution: Execution, device: torch.device, dropout: bool
+) -> Iterator[None]:
+    """For one pass through layers that are not ours."""
+    switched_off = [] if dropout else [part for part in module.modules() if part.training]
+    try:
+        for part in switched_off:
+            part.training = False
+        with execution.autocast(device), without_cudnn():
+            yield
+    finally:
+        for part in switched_off:
+            part.training = True
+
+
 class _StockStack:
     def __init__(self, module: FairseqModule, execution: Execution) -> None:
         self.module = module
@@ -23,15 +40,8 @@ class _StockStack:
 
     @contextlib.contextmanager
     def _running(self, side: Side, dropout: bool) -> Iterator[Tensor]:
-        switched_off = [] if dropout else [part for part in self.module.modules() if part.training]
-        try:
-            for part in switched_off:
-                part.training = False
-            with self.execution.autocast(side.mask.device), without_cudnn():
-                yield stand_in_tokens(side.mask, self.module.padding_idx)
-        finally:
-            for part in switched_off:
-                part.training = True
+        with running(self.module, self.execution, side.mask.device, dropout):
+            yield stand_in_tokens(side.mask, self.module.padding_idx)
 
 
 class StockEncoder(_StockStack):

@@ -84,5 +84,5 @@ def wrap(model: nn.Module) -> TakesEmbeddings:
             return module
     raise UsageError(
         "--criterion advaug and --augment need a Transformer encoder-decoder; "
-        "choose an --arch that starts with transformer or advaug_transformer"
+        "choose an --arch that starts with transformer or advaug_"
     )

@@ -202,7 +202,7 @@ def test_prepare_says_that_japanese_needs_mecab(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("lang", ["en", "fr"])
 @pytest.mark.parametrize("kind", ["bpe-merges", "sentencepiece"])
-@pytest.mark.parametrize("version", ["prepared-v1", "prepared-v2", "prepared-v3"])
+@pytest.mark.parametrize("version", [f"prepared-v{number}" for number in (1, 2, 3, 4)])
 def test_a_stored_folder_encodes_and_decodes_as_it_did(version, kind, lang):
     folder = ROOT / "tests" / "fixtures" / version / kind
     flags, pieces = [folder, "--lang", lang, "--input"], folder / f"pieces.{lang}"

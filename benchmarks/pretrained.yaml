@@ -1,0 +1,18 @@
+# The comparison of docs/pretrained.md, which says how to cut the text. Give it
+# --trainpref, --validpref, --testpref, --misspellings and --out.
+source-lang: en
+target-lang: de
+pretrained: google-t5/t5-small
+source-prefix: "translate English to German:"
+method:
+  - baseline
+  - baseline@lr=0@max-update=1  # Zero-shot.
+  - robust
+  - simcut
+  - advaug@share=0.5@attack=clean@proposal=neighbours
+  - sca
+epochs: 2
+lm-epochs: 8
+beam: 1
+metric: bleu
+noise: misspell:0.11

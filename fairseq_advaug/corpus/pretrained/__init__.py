@@ -1,0 +1,1 @@
+"""A model from transformers, as far as text goes: its family, files, tags and pieces."""

@@ -1,0 +1,1 @@
+"""A model from transformers, as one more encoder, decoder and output layer for fairseq."""
