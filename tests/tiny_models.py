@@ -162,6 +162,8 @@ def write_model(kind, lines, folder):
             model.final_logits_bias.normal_()
         if config.model_type == "marian":
             model.generation_config.bad_words_ids = [[config.pad_token_id]]
+        if kind == "t5":  # As fine-tuning often leaves it.
+            tokenizer.backend_tokenizer.enable_truncation(3)
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import sys
 from functools import cache
@@ -13,6 +14,7 @@ import torch
 from experiments import command
 from harness import (
     ADVAUG,
+    PLUGIN,
     ROOT,
     STOCK,
     Trainee,
@@ -21,6 +23,7 @@ from harness import (
     augment,
     cli,
     cosine,
+    fairseq,
     flat,
     generate,
     load,
@@ -148,7 +151,7 @@ def test_logits_and_gradients_are_those_of_transformers(shelf, kind):
         wanted |= {name: None for name in wanted if "embed_positions" in name}
     for name, gradient in gradients.items():
         if name != "anchor" and wanted[name] is not None:
-            torch.testing.assert_close(gradient, wanted[name], rtol=1e-3, atol=1e-4, msg=name)
+            torch.testing.assert_close(gradient, wanted[name], rtol=0, atol=1e-4, msg=name)
 
 
 @pytest.mark.parametrize("kind", ["marian", "nllb", "mbart25", "t5"])
@@ -205,11 +208,13 @@ def test_a_new_language_is_trained_exported_and_converted(shelf, kind, tmp_path)
     ctranslate2.converters.TransformersConverter(str(tmp_path / "out")).convert(tmp_path / "fast")
     source = tokenizer.convert_ids_to_tokens(tokenizer(prefix + "the dog").input_ids)
     forced = tokenizer.convert_ids_to_tokens(start[0 if kind == "mbart25" else 1 :])
+    length = len(forced) + 3
     (found,) = ctranslate2.Translator(str(tmp_path / "fast")).translate_batch(
-        [source], [forced], beam_size=1, max_decoding_length=len(forced) + 3
+        [source], [forced], beam_size=1, min_decoding_length=length, max_decoding_length=length
     )
     own = model.generate(
         **tokenizer(prefix + "the dog", return_tensors="pt"),
+        min_new_tokens=tags + 3,
         max_new_tokens=tags + 3,
         forced_eos_token_id=None,
     )
@@ -462,6 +467,26 @@ def test_other_families_code_and_changed_weights_are_refused(shelf, tmp_path):
 def test_training_refuses(shelf, flags, message):
     with pytest.raises(UsageError, match=message):
         Trainee(shelf.data("t5"), *STOCK, *flags)
+
+
+def test_the_tutorial_runs(shelf, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for split in ("train", "valid"):
+        sides = ((shelf.folder / f"{split}.{x}").read_text().splitlines() for x in ("en", "bzd"))
+        pairs = "".join(f"{a}\t{b}\n" for a, b in zip(*sides, strict=True))
+        (tmp_path / f"{split}.tsv").write_text(pairs)
+    (tmp_path / "news.es").write_text("the dog\n")
+    page = (ROOT / "docs" / "pretrained-tutorial.md").read_text().replace("\\\n", "")
+    page = page.replace("facebook/nllb-200-distilled-600M", str(shelf.model("nllb")))
+    for name, arguments in re.findall(r"^fairseq-(\w+) (.*)", page, re.MULTILINE):
+        if name == "train":
+            short = ["--user-dir", PLUGIN, "--max-update=1", "--cpu", "--num-workers=0"]
+            fairseq(name, *arguments.replace("--user-dir fairseq_advaug", "").split(), *short)
+        else:
+            succeeds(*arguments.split())
+    exec(re.search(r"```python(.*?)```", page, re.DOTALL)[1].replace("=50", "=2"), names := {})
+    assert names["tokenizer"].decode(names["outputs"][0, 1]) == "bzd_Latn"
+    assert len((tmp_path / "news.bzd").read_text().splitlines()) == 1
 
 
 def test_a_stored_bundle_translates_as_it_did():

@@ -25,6 +25,8 @@ def spell(tokenizer: Any, text: str, is_target: bool) -> list[str]:
     if tokenizer.is_fast:
         backend = tokenizer.backend_tokenizer
         backend.encode_special_tokens = True
+        backend.no_truncation()  # A fine-tuned model's file often has both switched on.
+        backend.no_padding()
         found = backend.encode(text, add_special_tokens=False)
         normalise = backend.normalizer.normalize_str if backend.normalizer else str
         unknown, tokens = tokenizer.unk_token_id, list[str]()

@@ -49,7 +49,7 @@ class Original:
         self.config = hub.load_config(self.name)
         self.revision = hub.revision_of(self.name)
         self.tokenizer = hub.load_tokenizer(self.name, self.revision)
-        if len(self.tokenizer) < self.config.vocab_size // 2:
+        if not self.config.vocab_size // 2 <= len(self.tokenizer) <= self.config.vocab_size:
             raise UsageError(
                 f"the tokeniser of {self.name} has {len(self.tokenizer):,} pieces for the model's "
                 f"{self.config.vocab_size:,} rows; save the model's own tokeniser there too"
