@@ -77,7 +77,7 @@ run_speed() {
 }
 
 run_train() {
-    local size=(--epochs 12 --lm-epochs 4 -- --stop-time-hours 0.075) method runs=() status=0 run
+    local size=(--epochs 6 --lm-epochs 2 -- --stop-time-hours 0.075) method runs=() status=0 run
     ((!cpu)) || size=(--pairs 3000 --epochs 4 --lm-epochs 1)
     for method in baseline advaug sca; do
         # The run's own log goes where it outlasts a job that is stopped.

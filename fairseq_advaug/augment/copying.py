@@ -13,7 +13,7 @@ from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise.edits import UNSPACED, WORD
-from fairseq_advaug.noise.inventions import INVENTIONS, LONGEST_WORD
+from fairseq_advaug.noise.inventions import INVENTIONS, LONGEST_WORD, Invention
 
 # A word with no more than punctuation between it and the next space, so never part of an address.
 _WHOLE_WORD = regex.compile(rf"{UNSPACED}|(?<!\S)(?:{WORD.pattern})(?=\p{{P}}*(?!\S))")
@@ -60,8 +60,10 @@ class Copy(InLoader):
             w for w in words if w.isascii() and w.isalpha() and len(w) <= LONGEST_WORD
         )
 
-    def insert(self, source: str, target: str, rng: random.Random) -> tuple[str, str]:
-        item = rng.choice(self.inventions)(rng, self.words)
+    def insert(
+        self, source: str, target: str, invent: Invention, rng: random.Random
+    ) -> tuple[str, str]:
+        item = invent(rng, self.words)
         item = f"({item})" if rng.random() < _IN_BRACKETS else item
         anchors = [] if rng.random() < _AT_AN_EDGE else self._anchors(source, target)
         spans = rng.choice(anchors) if anchors else ((0, len(source)), (0, len(target)))

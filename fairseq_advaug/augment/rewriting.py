@@ -14,6 +14,7 @@ from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.bpe_dropout import BPEDropout
 from fairseq_advaug.augment.copying import Copy
 from fairseq_advaug.augment.surface import Casing, OnText
+from fairseq_advaug.noise.inventions import Invention
 from fairseq_advaug.ops.padding import pad_on_right, shift_right
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,11 @@ class Rewriter:
         sources, pair, copies = self._rows(sample["net_input"]["src_tokens"]), {}, 0
         if self._copies:
             targets = self._rows(sample["target"])
-            copies = sum(self._copy(*rows, rng) for rows in zip(sources, targets, strict=True))
+            # One kind of item for the batch, or each batch would be padded to the length of a URL.
+            invent = rng.choice(self._copies[0].inventions)
+            copies = sum(
+                self._copy(*rows, invent, rng) for rows in zip(sources, targets, strict=True)
+            )
             pair = self._pair(sample, sources, targets) if copies else {}
         noisy = [self._noisy(row, rng) for row in sources]
         changed = sum(
@@ -61,7 +66,9 @@ class Rewriter:
         counts = {"changed": changed} | ({"copies": copies} if self._copies else {})
         return {"pair": pair, "noisy": self._padded(noisy), **counts}
 
-    def _copy(self, source: list[int], target: list[int], rng: random.Random) -> bool:
+    def _copy(
+        self, source: list[int], target: list[int], invent: Invention, rng: random.Random
+    ) -> bool:
         """In place, unless a side would get too long or could not spell the item."""
         (copy,), sides, rows = self._copies, (self._source, self._target), (source, target)
         if rng.random() >= copy.prob:
@@ -72,7 +79,7 @@ class Rewriter:
             return False
         new = [
             side.tokens(x) or []
-            for side, x in zip(sides, copy.insert(first, second, rng), strict=True)
+            for side, x in zip(sides, copy.insert(first, second, invent, rng), strict=True)
         ]
         for row, body, tokens, longest in zip(rows, bodies, new, self._longest, strict=True):
             if (

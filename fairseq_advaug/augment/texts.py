@@ -1,7 +1,7 @@
 """One side's tokens as text, and text as tokens, for the augmentations that work on text."""
 
 import itertools
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from fairseq import utils
 from fairseq_advaug.corpus.codec import Codec
 
 _SAMPLED_SENTENCES = 10_000
+_REMEMBERED_SENTENCES = 100_000
 
 
 class SideText:
@@ -17,6 +18,7 @@ class SideText:
         self._task, self._side = task, side
         self._dictionary = getattr(task, f"{side}_dictionary")
         self._is_text: list[bool] = task.vocabularies[side].ordinary.tolist()
+        self._remembered_text = lru_cache(_REMEMBERED_SENTENCES)(self._decode)
 
     @cached_property
     def codec(self) -> Codec:
@@ -45,6 +47,9 @@ class SideText:
 
     def text(self, tokens: list[int]) -> str | None:
         """None if a token is <unk>, whose text is lost."""
+        return self._remembered_text(tuple(tokens))
+
+    def _decode(self, tokens: tuple[int, ...]) -> str | None:
         if self._dictionary.unk() in tokens:
             return None
         symbols = self._dictionary.symbols

@@ -24,6 +24,7 @@ RESERVED = re.compile(r"@@|<(?:/?s|pad|unk)>")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>(?:@@)?")
 _BYTES = 256
 _MOST_CACHED_WORDS = 100_000
+_LONGEST_CACHED_WORD = 40  # In a script without spaces, a word may be a whole sentence.
 # SentencePiece learns from a sample, as it needs some 20 bytes for each character of the text.
 _SAMPLED_CHARACTERS_A_PIECE = 500
 _LEAST_SAMPLED_CHARACTERS = 4_000_000
@@ -130,9 +131,24 @@ class Segmenter:
         self._known, self._byte_pieces = known, byte_pieces
         self._escapes = _ESCAPES[byte_pieces]
         self._longest = max(map(len, known or " "))
+        self._remembered: dict[str, list[str]] = {}
 
     def split(self, words: list[str]) -> list[str]:
-        pieces = self._segment(self._escapes.apply(words))
+        """No piece spans two words, so each word's pieces can be remembered."""
+        remembered = self._remembered
+        if len(remembered) > _MOST_CACHED_WORDS:
+            remembered.clear()
+        pieces = []
+        for word in words:
+            if (own := remembered.get(word)) is None:
+                own = self._split_word(word)
+                if len(word) <= _LONGEST_CACHED_WORD:
+                    remembered[word] = own
+            pieces += own
+        return pieces
+
+    def _split_word(self, word: str) -> list[str]:
+        pieces = self._segment(self._escapes.apply([word]))
         if (known := self._known) is None:
             return pieces
         return [
@@ -218,8 +234,7 @@ class BPESegmenter(Segmenter):
     def _segment(self, words: list[str]) -> list[str]:
         if self._bpe is None:
             return words
-        if len(self._bpe.cache) > _MOST_CACHED_WORDS:
-            self._bpe.cache.clear()
+        self._bpe.cache.clear()  # `split` has its own.
         return [
             piece
             for word in words

@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
@@ -162,6 +163,9 @@ class RunPlanner:
         if "advaug-curriculum-half-life" in schedule:
             settings["--half-life-runs"] = experiment.half_life_runs
         stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
+        given = experiment.user_flags | experiment.weak_flags | method.own_flags
+        if self.gpus and "num-workers" not in given and any(issubclass(x, InLoader) for x in kinds):
+            flags["num-workers"] = ("2",)  # Or the GPU would wait for the work on text.
         words = as_words(self._device(flags) | schedule | flags | stop.flags() | places)
         run_name = f"{os.environ.get('WANDB_RUN_NAME') or experiment.out.resolve().name}/{name}"
         return Training(

@@ -111,9 +111,10 @@ def test_no_sampled_segmentation_is_discarded(folders):
 
 
 @each_vocabulary
-def test_copy_puts_one_item_into_both_sides(folders, kind):
+@pytest.mark.parametrize("item", ["number", "url", "emoji", "name"])
+def test_copy_puts_one_item_into_both_sides(folders, kind, item):
     items = set()
-    for old, source, target in texts(folders / kind, "copy:prob=1")[0]:
+    for old, source, target in texts(folders / kind, f"copy:prob=1:items={item}")[0]:
         words = [
             Counter(re.findall(r"\S*[^\s.,:!।]", x))
             for x in (source, old, target, dict(PAIRS)[old])
@@ -121,7 +122,7 @@ def test_copy_puts_one_item_into_both_sides(folders, kind):
         added = words[0] - words[1]
         assert added.total() == 1 and added == words[2] - words[3]
         items |= set(added)
-    assert len(items) > 55 and any("://" in item for item in items)
+    assert len(items) > 50 and any("://" in each for each in items) == (item == "url")
 
 
 def test_copy_keeps_an_item_beside_the_same_word(folders):
