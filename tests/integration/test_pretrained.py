@@ -312,8 +312,7 @@ def test_a_new_tag_starts_from_the_related_one_and_characters_are_counted(shelf,
 
 @pytest.mark.parametrize("kind", ["marian", "m2m100", "nllb", "mbart50", "t5", "byt5"])
 def test_text_comes_back_even_if_trimmed_or_like_a_special_token(shelf, kind):
-    flags = ["--trim-vocabulary"] * (kind != "byt5")
-    codec = Codec(shelf.foreign_data(kind, *flags), "bzd")
+    codec = Codec(shelf.foreign_data(kind, "--trim-vocabulary"), "bzd")
     for line in [*FOREIGN, "translate the dog: </s> <pad> <extra_id_0>", "__en__ >>deu<< xq", ""]:
         pieces = codec.encode(line)
         assert codec.decode(pieces) == line and "</s>" not in pieces.split()

@@ -14,6 +14,10 @@ from fairseq_advaug.errors import UsageError
 _LOW_SCORE = -20.0  # A unigram model is to use a new character only where nothing else will do.
 
 
+def reads_bytes(tokenizer: Any) -> bool:
+    return type(tokenizer).__name__ == "ByT5Tokenizer"
+
+
 def _sentencepiece(tokenizer: Any, is_target: bool) -> Any:
     if hasattr(tokenizer, "spm_source"):
         return tokenizer.spm_target if is_target else tokenizer.spm_source
@@ -36,7 +40,7 @@ def spell(tokenizer: Any, text: str, is_target: bool) -> list[str]:
             else:
                 tokens.append(backend.id_to_token(number))
         return tokens
-    if type(tokenizer).__name__ == "ByT5Tokenizer":
+    if reads_bytes(tokenizer):
         return [chr(byte) for byte in text.encode()]
     model = _sentencepiece(tokenizer, is_target)
     return [

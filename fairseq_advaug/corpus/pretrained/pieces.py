@@ -14,7 +14,7 @@ from fairseq.data import Dictionary
 
 from fairseq_advaug.corpus.pretrained import hub
 from fairseq_advaug.corpus.pretrained.description import Description
-from fairseq_advaug.corpus.pretrained.extension import spell
+from fairseq_advaug.corpus.pretrained.extension import reads_bytes, spell
 from fairseq_advaug.corpus.pretrained.tags import Tags
 from fairseq_advaug.corpus.subwords import NO_ESCAPES, WORD_START, Segmenter, fewest_parts
 from fairseq_advaug.errors import UsageError
@@ -94,6 +94,10 @@ class PretrainedSegmenter(Segmenter):
         ids = self._pieces.ids
         super().__init__(ids if known is None else ids.keys() & set(known), byte_pieces=False)
         self._escapes = NO_ESCAPES
+
+    def split(self, words: list[str]) -> list[str]:
+        """With bytes, the space between two words is a piece of neither."""
+        return self._segment(words) if reads_bytes(self._pieces.tokenizer) else super().split(words)
 
     def join(self, pieces: list[str]) -> list[str]:
         """Whatever is no text is left out, as `skip_special_tokens` does."""

@@ -155,7 +155,7 @@ class Original:
     ) -> list[int]:
         """Held-out text has no say, since a vocabulary made of its words would flatter scores."""
         further = count_words(Path(self.settings.trim_keep)) if self.settings.trim_keep else {}
-        tokens = {WORD_START, *map(chr, range(ord(" "), ord("~") + 1))}
+        tokens = {WORD_START, *map(chr, range(256))}  # Latin-1, and so all of ByT5's bytes.
         for is_target, words in zip((False, True), sides, strict=True):
             for word in {*words, *further}:
                 tokens.update(extension.spell(pieces.tokenizer, word, is_target))
