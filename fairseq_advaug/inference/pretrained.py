@@ -34,7 +34,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained(FOLDER)
 model = AutoModelForSeq2SeqLM.from_pretrained(FOLDER)
-{setup}inputs = tokenizer([{source} for line in lines], return_tensors="pt", padding=True)
+{setup}inputs = tokenizer({source}, return_tensors="pt", padding=True)
 outputs = model.generate(**inputs, max_new_tokens=256)
 translations = tokenizer.batch_decode(outputs, skip_special_tokens=True)
 ```
@@ -101,7 +101,9 @@ class WholeModel:
         unpack_archive(self.data, folder)
         self._name_languages(folder / "tokenizer_config.json")
         setup = f"tokenizer.src_lang = {description.tags[0]!r}\n" if description.tags[0] else ""
-        source = f"{description.prefix!r} + line" if description.prefix else "line"
+        source = (
+            f"[{description.prefix!r} + line for line in lines]" if description.prefix else "lines"
+        )
         name = Path(description.name).name if description.revision is None else description.name
         text = _HOW_TO_USE.format(langs=description.langs, name=name, setup=setup, source=source)
         (folder / "README.md").write_text(text, encoding="utf-8")
