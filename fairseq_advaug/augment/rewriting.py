@@ -2,12 +2,14 @@
 
 import logging
 import random
+from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data import BaseWrapperDataset
+from fairseq.data import BaseWrapperDataset, Dictionary
+from omegaconf import OmegaConf
 from torch import Tensor
 
 from fairseq_advaug.augment.base import InLoader
@@ -30,7 +32,7 @@ class Rewriter:
     def __init__(self, task: Any, augmentations: Mapping[str, InLoader]) -> None:
         self._source, self._target = task.texts["source"], task.texts["target"]
         self._pad, self._unk = task.source_dictionary.pad(), task.source_dictionary.unk()
-        self._longest = task.max_positions()
+        self._task, self._longest = task, task.max_positions()
         each = augmentations.values()
         self._copies = [x for x in each if isinstance(x, Copy)]
         self._noises = [x for x in each if isinstance(x, OnText)]
@@ -40,6 +42,15 @@ class Rewriter:
                 logger.warning(
                     f"--augment {name} has no effect, as the source has nothing to alter"
                 )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With several GPUs a loader's workers are spawned, and each builds its own."""
+        task, cfg = self._task, self._task.cfg
+        pairs = task.dataset(cfg.train_subset)
+        if OmegaConf.is_config(cfg):  # fairseq's enums cannot be pickled.
+            flags: Any = OmegaConf.to_container(cfg, resolve=True, enum_to_str=True)
+            cfg = Namespace(**flags)
+        return _rebuilt, (type(task), cfg, task.src_dict, task.tgt_dict, pairs)
 
     def _has_effect(self, noise: OnText) -> bool:
         if isinstance(noise, Casing) and self._source.codec.lowercase:
@@ -128,6 +139,12 @@ class Rewriter:
     def _padded(self, rows: Rows) -> Tensor:
         width = max(map(len, rows))
         return torch.from_numpy(np.array([row + [self._pad] * (width - len(row)) for row in rows]))
+
+
+def _rebuilt(kind: Any, cfg: Any, source: Dictionary, target: Dictionary, pairs: Any) -> Rewriter:
+    task = kind(cfg, source, target)
+    task.datasets[cfg.train_subset] = pairs
+    return task.rewriter
 
 
 class RewrittenPairs(BaseWrapperDataset):

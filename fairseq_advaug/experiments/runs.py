@@ -165,7 +165,7 @@ class RunPlanner:
         stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
         given = experiment.user_flags | experiment.weak_flags | method.own_flags
         if self.gpus and "num-workers" not in given and any(issubclass(x, InLoader) for x in kinds):
-            flags["num-workers"] = ("2",)  # Or the GPU would wait for the work on text.
+            flags["num-workers"] = ("1",)  # Or the GPU would wait for the work on text.
         words = as_words(self._device(flags) | schedule | flags | stop.flags() | places)
         run_name = f"{os.environ.get('WANDB_RUN_NAME') or experiment.out.resolve().name}/{name}"
         return Training(

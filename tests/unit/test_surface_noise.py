@@ -1,6 +1,7 @@
 """The augmentations that the data loader runs. All sentences here are synthetic."""
 
 import logging
+import pickle
 import random
 import re
 from collections import Counter
@@ -8,6 +9,7 @@ from collections import Counter
 import pytest
 import torch
 from harness import STOCK, Trainee, as_on_a_gpu, augment, multiplications, succeeds, terms
+from methods import SURFACE
 from subword_nmt.apply_bpe import BPE
 
 from fairseq_advaug.augment.bpe_dropout import MergeDropout
@@ -149,6 +151,13 @@ def test_noise_follows_from_the_seed_the_epoch_and_the_pairs(folders):
 
     # Another rank has other pairs, which here have the same text.
     assert noisy() == noisy() and noisy() not in (noisy(seed=2), noisy(epoch=2), noisy(first=6))
+
+
+def test_a_spawned_worker_gets_the_same_noise(folders):
+    pairs = Trainee(folders / "inline", *STOCK, *augment(SURFACE)).loaded
+    sent = pickle.loads(pickle.dumps(pairs))
+    first, second = (each.collater([each[i] for i in range(30)])[KEY] for each in (pairs, sent))
+    assert first["changed"] and first["noisy"].equal(second["noisy"])
 
 
 def test_a_batch_from_elsewhere_gets_its_noise_in_the_step(folders):
