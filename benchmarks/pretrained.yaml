@@ -10,9 +10,7 @@ method:
   - robust
   - simcut
   - advaug@share=0.5@attack=clean@proposal=neighbours
-  - sca
 epochs: 2
-lm-epochs: 8
 beam: 1
 metric: bleu
 noise: misspell:0.11
