@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import sentencepiece
+import torch
 from fairseq import utils
+from fairseq.data import data_utils
 from subword_nmt.apply_bpe import BPE
 
-from fairseq_advaug.augment.base import InLoader, register_augmentation
+from fairseq_advaug.augment.base import Augmented, InLoader, Sentences, register_augmentation
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.corpus.casing import MARKS
 from fairseq_advaug.corpus.pretrained.description import is_pretrained
@@ -152,6 +154,18 @@ class BPEDropout(InLoader):
         if self._longest == 1 and isinstance(self._draw, PieceCutting):
             raise UsageError("--augment subwords has nothing to cut in single bytes; leave it out")
         self._spelling = functools.lru_cache(_CACHED_WORDS)(self._spell)
+
+    def __call__(self, sentences: Sentences) -> Augmented:
+        """For a script or a subclass that calls it on a batch. Training uses `segment`."""
+        rng = random.Random(int(sentences.draws.generator.integers(2**62)))
+        pad, rows, changed = sentences.vocabulary.pad, [], []
+        for padded in sentences.tokens.tolist():
+            old = [token for token in padded if token != pad]
+            new = self.segment(old, rng)
+            rows.append(new if len(new) <= self.task.max_positions()[0] else old)
+            changed += [token not in rows[-1] for token in old]
+        tokens = data_utils.collate_tokens([torch.tensor(row) for row in rows], pad)
+        return Augmented(tokens.to(sentences.tokens.device), torch.tensor(changed))
 
     def segment(self, tokens: list[int], rng: random.Random) -> list[int]:
         fresh: list[int] = []

@@ -142,14 +142,14 @@ class Segmenter:
         pieces = []
         for word in words:
             if (own := remembered.get(word)) is None:
-                own = self._split_word(word)
+                own = self._split([word])
                 if len(word) <= _LONGEST_CACHED_WORD:
                     remembered[word] = own
             pieces += own
         return pieces
 
-    def _split_word(self, word: str) -> list[str]:
-        pieces = self._segment(self._escapes.apply([word]))
+    def _split(self, words: list[str]) -> list[str]:
+        pieces = self._segment(self._escapes.apply(words))
         if (known := self._known) is None:
             return pieces
         return [
@@ -279,6 +279,10 @@ class UnigramSegmenter(Segmenter):
 
     def __len__(self) -> int:
         return len(self._model)
+
+    def split(self, words: list[str]) -> list[str]:
+        """All at once: in a folder that does not escape ▁, a word's pieces depend on the next."""
+        return self._split(words)
 
     def spare_pieces(self, seen: Collection[str]) -> list[str]:
         return self._model.id_to_piece(list(range(len(self))))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairseq_advaug.evaluation.results import Results
 from fairseq_advaug.experiments.conclusion import Report, WinnersBundle
-from fairseq_advaug.experiments.data import USUAL
+from fairseq_advaug.experiments.data import Variant
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.scheduler import in_order, run_stages
@@ -85,8 +85,8 @@ def compare(shop: Workshop, plan: Plan) -> None:
 def describe(experiment: Experiment) -> str:
     """The plan with its commands, checked. Nothing is written to the experiment's folder."""
     shop = Workshop(experiment)
-    variants = dict.fromkeys([USUAL, *map(shop.variant, shop.methods)])
-    data = in_order(stage for each in variants for stage in shop.data_stages(each))
+    variants = dict.fromkeys([Variant(), *map(shop.variant, shop.methods)])
+    data = in_order(stage for each in variants for stage in shop.data_stages(*each))
     if all(stage.is_finished() for stage in data):
         return _description(shop, data)
     for stage in data:
@@ -95,7 +95,7 @@ def describe(experiment: Experiment) -> str:
     # The schedules follow from the size of the prepared data, so it is prepared somewhere else.
     with tempfile.TemporaryDirectory() as scratch:
         shop = Workshop(replace(experiment, out=Path(scratch, experiment.out.resolve().name)))
-        data = in_order(stage for each in variants for stage in shop.data_stages(each))
+        data = in_order(stage for each in variants for stage in shop.data_stages(*each))
         text = _description(shop, data, is_new=True)
         return text.replace(str(shop.experiment.out), str(experiment.out))
 

@@ -5,7 +5,7 @@ import os
 import shutil
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.formats import find_text, refuse_idle_flags
@@ -26,8 +26,7 @@ _SUBWORDS = ("bpe_merges", "sentencepiece", "like", "pretrained")
 _PAIRS_TO_TELL_SPACING = 2000
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     """How a method's vocabulary differs from the experiment's."""
 
     pieces: int = 0
@@ -37,9 +36,6 @@ class Variant:
     def suffix(self) -> str:
         casing = {None: "", True: "-inline-casing", False: "-plain-casing"}[self.inline_casing]
         return f"-pieces{self.pieces}" * bool(self.pieces) + casing
-
-
-USUAL = Variant()
 
 
 @dataclass(frozen=True)
@@ -238,16 +234,18 @@ class RawText:
                 return {"sentencepiece": pieces, **joined}
         return {"joined_dictionary": True, "bpe_merges": pieces}
 
-    def stages(self, out: Path, name: str, variant: Variant) -> list[Stage]:
+    def stages(
+        self, out: Path, name: str, pieces: int, inline_casing: bool | None = None
+    ) -> list[Stage]:
         """They end in the prepared folder of this name."""
         options, inputs, prefixes = (
-            self.options | self._subwords(variant.pieces, out / name),
+            self.options | self._subwords(pieces, out / name),
             self._files(),
             self.prefixes,
         )
-        if variant.inline_casing:
+        if inline_casing:
             options["inline_casing"] = True
-        elif variant.inline_casing is not None:
+        elif inline_casing is not None:
             del options["inline_casing"]
         before = [self._hold_out(out)] if self.held_out or not self.experiment.trainpref else []
         for held in before:

@@ -33,7 +33,7 @@ class IdleSetting(UsageError):
 class Method:
     name: str  # As the user wrote it.
     terms: Entries = field(default_factory=dict)
-    augments: Entries = field(default_factory=dict)
+    augment: str = "none"  # As --augment takes them.
     preset_flags: Flags = field(default_factory=dict)  # Flags after -- override these.
     own_flags: Flags = field(default_factory=dict)  # These they may not contradict.
     switched_off: set[str] = field(default_factory=set)
@@ -55,8 +55,14 @@ class Method:
         return join_entries(self.terms)
 
     @property
-    def augment(self) -> str:
-        return join_entries(self.augments) or "none"
+    def augments(self) -> Entries:
+        return {} if self.augment == "none" else split_entries(self.augment, "--augment")
+
+    def add_augments(self, more: Entries) -> None:
+        """For those that it has already, the options are added."""
+        known = self.augments
+        joined = known | {name: known.get(name, {}) | options for name, options in more.items()}
+        self.augment = join_entries(joined)
 
 
 def method_names() -> list[str]:
@@ -94,18 +100,18 @@ def _add_parts(method: Method, names: list[str]) -> list[str]:
             method.terms |= split_terms(PRESETS[name].terms)
             settings += PRESETS[name].settings.split("@")[1:]
             if augment := PRESETS[name].augment:
-                method.augments |= split_entries(augment, "--augment")
+                method.add_augments(split_entries(augment, "--augment"))
         elif name in TERMS.names():
             added[name] = dict[str, str]()
         elif name not in AUGMENTATIONS.names():
             raise UsageError(f"'{name}' is unknown; choose from {', '.join(method_names())}")
         elif name != "none":
-            method.augments.setdefault(name, {})
+            method.add_augments({name: {}})
     method.terms = method.terms or {"clean": {}}
     method.terms |= {name: {} for name in added if name not in method.terms}
     # `is True`, since with some terms it depends on their options.
     if not method.augments and any(TERMS[name].reads_augmented is True for name in method.terms):
-        method.augments[DEFAULT_VIEW] = {}
+        method.augment = DEFAULT_VIEW
     return settings
 
 
@@ -152,8 +158,7 @@ def _set(method: Method, key: str, value: str, is_own: bool) -> None:
     elif not augments and any(option in _options(name) for name in TERMS.names()):
         raise IdleSetting(f"@{key} has no effect, as the method has no term to set it for")
     elif augments and (not is_shared or (owner and method.augment != owner)):
-        for name in [owner] if owner else augments:
-            method.augments[name][option] = value
+        method.add_augments({name: {option: value} for name in ([owner] if owner else augments)})
     else:
         _set_flag(method, option, value, is_own)
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fairseq_advaug.noise.keyboards import OF_LANGUAGES
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -53,4 +55,5 @@ SHARED_FLAGS = (
     "--adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt --skip-invalid-size-inputs-valid-test "
     "--num-workers 0 --log-format simple"
 )
+KEYBOARDS = OF_LANGUAGES  # The name that scripts know.
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")

@@ -88,7 +88,7 @@ class RunPlanner:
             own = f"-shape{key_of([shape, sorted(off)])[:6]}" if shape or off else ""
             first = replace(plain, preset_flags=parse_flags(PRETRAINING_FLAGS))
             if method.noisy_pretrain:
-                first.augments, own = split_entries(PRETRAINING_NOISE, "--augment"), f"{own}-noisy"
+                first.augment, own = PRETRAINING_NOISE, f"{own}-noisy"
             shared = f"pretrain{method.pretrain}{data.suffix}{own}-seed{seed}"
             length = Length(method.pretrain)
             start = self.training(shared, first, seed, data, length, both_ways=True), LAST

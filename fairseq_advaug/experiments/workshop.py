@@ -17,7 +17,7 @@ from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.experiments.backtranslation import with_synthetic_pairs
 from fairseq_advaug.experiments.checks import Checks
-from fairseq_advaug.experiments.data import USUAL, BothWays, Data, RawText, Variant
+from fairseq_advaug.experiments.data import BothWays, Data, RawText, Variant
 from fairseq_advaug.experiments.executors import Executor, LocalExecutor
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.fine_tuning import check_fine_tuning, fit_to_pretrained
@@ -143,19 +143,19 @@ class Workshop:
         source, target = self.langs
         return replace(self.experiment, source_lang=source, target_lang=target, pieces=pieces)
 
-    def data_stages(self, variant: Variant = USUAL) -> list[Stage]:
-        experiment = self.experiment
-        if variant.pieces and (self._text is None or experiment.monolingual):
+    def data_stages(self, pieces: int = 0, inline_casing: bool | None = None) -> list[Stage]:
+        experiment, variant = self.experiment, Variant(pieces, inline_casing)
+        if pieces and (self._text is None or experiment.monolingual):
             raise UsageError("@pieces needs raw text, and cannot be combined with --monolingual")
         if self._text is None:
             return []
         name = "data-real" if experiment.monolingual else f"data{variant.suffix}"
-        return self._text.stages(experiment.out, name, variant)
+        return self._text.stages(experiment.out, name, *variant)
 
-    def data(self, variant: Variant = USUAL) -> Data:
+    def data(self, pieces: int = 0, inline_casing: bool | None = None) -> Data:
         """Prepares it if need be. It has the synthetic pairs once `back_translate` has run."""
-        if variant not in self._real:
-            stages = self.data_stages(variant)
+        if (variant := Variant(pieces, inline_casing)) not in self._real:
+            stages = self.data_stages(*variant)
             run_stages(stages, self.executor)
             folder = self.experiment.data or stages[-1].outputs[0].parent
             data = self._real[variant] = Data(BinaryFolder(folder, *self.langs), variant.suffix)
@@ -166,7 +166,7 @@ class Workshop:
     def run(self, method: Method, seed: int, share: float = 1) -> Run:
         if self.experiment.fine_tunes:  # A study parses its trials' methods afresh.
             fit_to_pretrained(method)
-        return self.planner.run(method, seed, self.data(self.variant(method)), share)
+        return self.planner.run(method, seed, self.data(*self.variant(method)), share)
 
     def test_sets(self) -> list[TestSet]:
         """Checked as `evaluate` would check them, with the metric."""
@@ -185,7 +185,7 @@ class Workshop:
         if (mixed / RECORD_NAME).is_file() and "train1" not in Record.load(mixed).splits:
             raise UsageError(f"{mixed} has real pairs alone; give --monolingual another --out")
         self.data()
-        return [with_synthetic_pairs(self.planner, self._real[USUAL])]
+        return [with_synthetic_pairs(self.planner, self._real[Variant()])]
 
     def back_translate(self) -> None:
         for stage in self.back_translation():

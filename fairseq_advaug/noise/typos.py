@@ -8,12 +8,22 @@ import regex
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise import edits
-from fairseq_advaug.noise.edits import WORD, Variants, drops, misspellings, slips, swaps
+from fairseq_advaug.noise.edits import WORD, Table, Variants, drops, misspellings, slips, swaps
 from fairseq_advaug.noise.edits import with_case_of as with_case_of
 from fairseq_advaug.noise.keyboards import KEYBOARDS, keyboard, read_table
 from fairseq_advaug.noise.verbatim import protected_spans, touches
 
-__all__ = ["KEYBOARDS", "WORD", "drops", "keyboard", "misspellings", "read_table", "slips", "swaps"]
+__all__ = [
+    "KEYBOARDS",
+    "WORD",
+    "Table",
+    "drops",
+    "keyboard",
+    "misspellings",
+    "read_table",
+    "slips",
+    "swaps",
+]
 
 PUNCTUATION = regex.compile(r"\p{P}")
 EDITS = ("key", "swap", "drop", "insert", "repeat", "replace")
