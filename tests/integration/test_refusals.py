@@ -31,7 +31,7 @@ REFUSALS = [
     ([*ADVAUG, "--advaug-synthetic-part=1"], "no split train1"),
     ([*ADVAUG, "--advaug-bf16", "--amp"], "give only one"),
     ([*ADVAUG, "--checkpoint-activations"], "--checkpoint-activations gives no gradient"),
-    ([*STOCK, *augment("soft")], "'soft' is unknown; choose from blank, bpe-dropout, drop"),
+    ([*STOCK, *augment("soft")], "'soft' is unknown; choose from blank, bpe-dropout, casing"),
     ([*STOCK, *augment("sca")], "needs --augment-source-lm; train it with"),
     ([*STOCK, *augment("blank"), "--augment-prob=15"], "from 0 to 1"),
     ([*STOCK, *augment("swap"), "--augment-side=target"], "only with --augment-side source"),

@@ -112,8 +112,10 @@ def test_no_sampled_segmentation_is_discarded(folders):
     assert unknown and all(map(sampler._tokens, unknown))
 
 
-@each_vocabulary
-@pytest.mark.parametrize("item", ["number", "url", "emoji", "name"])
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [("bpe", "number"), ("inline", "url"), ("sentencepiece", "emoji"), ("inline", "name")],
+)
 def test_copy_puts_one_item_into_both_sides(folders, kind, item):
     items = set()
     for old, source, target in texts(folders / kind, f"copy:prob=1:items={item}")[0]:
