@@ -97,12 +97,12 @@ def print_table(args: argparse.Namespace) -> None:
     headings = [test if key == "bleu" else f"{key} copied, %" for test, key in columns]
     print("| System | Seeds |", " | ".join(headings), "|\n" + "|---" * (len(columns) + 2) + "|")
     for system in dict.fromkeys(row["system"] for row in rows):
-        cells = []
+        cells, seeds = [], {row["seed"] for row in rows if row["system"] == system}
         for test, key in columns:
             values = [float(x[key]) for x in rows if (x["system"], x["test"]) == (system, test)]
             spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
-            cells.append(f"{statistics.mean(values):.1f}{spread}")
-        print(f"| `{system}` | {len(values)} |", " | ".join(cells), "|")
+            cells.append(f"{statistics.mean(values):.1f}{spread}" if values else "")
+        print(f"| `{system}` | {len(seeds)} |", " | ".join(cells), "|")
 
 
 def main() -> None:
