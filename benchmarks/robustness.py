@@ -3,6 +3,7 @@
 import argparse
 import csv
 import statistics
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from fairseq_advaug.noise import typos
 
 RESULTS = Path(__file__).parent / "results"
 MISSPELT_SHARE, TYPOS_RATE = 0.1, 0.15
+WITH_STAND_INS = "copy with stand-ins"
+COPY_SETS = ("copy", WITH_STAND_INS)
 Row = dict[str, Any]
 
 
@@ -48,12 +51,16 @@ def _rows(args: argparse.Namespace) -> list[Row]:
     stem = args.text / args.split
     noisy = {name: Path(f"{stem}.{name}.de") for name in ("misspell", "typos", "uppercase")}
     noisy = {name: path for name, path in noisy.items() if path.is_file()}
-    sets = [
-        EvaluationSet("clean", Path(f"{stem}.de"), [Path(f"{stem}.en")], noisy),
-        EvaluationSet("copy", Path(f"{stem}.copy.de"), [Path(f"{stem}.copy.en")]),
-    ]
+    clean = EvaluationSet("clean", Path(f"{stem}.de"), [Path(f"{stem}.en")], noisy)
+    copy = EvaluationSet("copy", Path(f"{stem}.copy.de"), [Path(f"{stem}.copy.en")])
+    mended = replace(copy, name=WITH_STAND_INS)
+    return _scored(args, [clean, copy], False) + _scored(args, [mended], True)
+
+
+def _scored(args: argparse.Namespace, sets: list[EvaluationSet], stand_ins: bool) -> list[Row]:
     entries = [Entry(args.system, model) for model in args.models]
-    evaluation = Evaluation(args.data, entries, sets, Options(metrics=["bleu", "chrf"]))
+    options = Options(metrics=["bleu", "chrf"], stand_ins=stand_ins)
+    evaluation = Evaluation(args.data, entries, sets, options)
     evaluation.translate()
     results, rows = evaluation.score(), []
     for run in results.runs:
@@ -68,7 +75,7 @@ def _rows(args: argparse.Namespace) -> list[Row]:
             }
             for key, first, step in (("copied", 0, 1), ("numbers", 0, 2), ("urls", 1, 2)):
                 share = robustness.copied(sources[first::step], outputs[first::step], False)
-                figures[key] = share if name == "copy" else None
+                figures[key] = share if name in COPY_SETS else None
             rounded = {key: "" if x is None else round(x, 3) for key, x in figures.items()}
             rows.append({"system": args.system, "seed": run.seed, "test": name, **rounded})
     return rows
@@ -92,9 +99,10 @@ def score(args: argparse.Namespace) -> None:
 
 def print_table(args: argparse.Namespace) -> None:
     rows = _stored(args.csv)
-    columns = [(name, "bleu") for name in dict.fromkeys(x["test"] for x in rows) if name != "copy"]
-    columns += [("copy", "numbers"), ("copy", "urls")]
-    headings = [test if key == "bleu" else f"{key} copied, %" for test, key in columns]
+    tests = dict.fromkeys(row["test"] for row in rows)
+    columns = [(name, "bleu") for name in tests if name not in COPY_SETS]
+    columns += [(name, key) for name in COPY_SETS for key in ("numbers", "urls")]
+    headings = [test if key == "bleu" else f"{test}: {key}, %" for test, key in columns]
     print("| System | Seeds |", " | ".join(headings), "|\n" + "|---" * (len(columns) + 2) + "|")
     for system in dict.fromkeys(row["system"] for row in rows):
         cells, seeds = [], {row["seed"] for row in rows if row["system"] == system}

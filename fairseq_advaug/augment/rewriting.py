@@ -15,7 +15,7 @@ from torch import Tensor
 from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.bpe_dropout import BPEDropout
 from fairseq_advaug.augment.copying import Copy
-from fairseq_advaug.augment.surface import Casing, OnText
+from fairseq_advaug.augment.surface import OnText
 from fairseq_advaug.noise.inventions import Invention
 from fairseq_advaug.ops.padding import pad_on_right, shift_right
 
@@ -34,11 +34,11 @@ class Rewriter:
         self._pad, self._unk = task.source_dictionary.pad(), task.source_dictionary.unk()
         self._task, self._longest = task, task.max_positions()
         each = augmentations.values()
-        self._copies = [x for x in each if isinstance(x, Copy)]
+        self._copy = next((x for x in each if isinstance(x, Copy)), None)
         self._noises = [x for x in each if isinstance(x, OnText)]
         self._samplers = [x for x in each if isinstance(x, BPEDropout)]
         for name, noise in augmentations.items():
-            if isinstance(noise, OnText) and not self._has_effect(noise):
+            if isinstance(noise, OnText) and not noise.has_effect():
                 logger.warning(
                     f"--augment {name} has no effect, as the source has nothing to alter"
                 )
@@ -52,20 +52,16 @@ class Rewriter:
             cfg = Namespace(**flags)
         return _rebuilt, (type(task), cfg, task.src_dict, task.tgt_dict, pairs)
 
-    def _has_effect(self, noise: OnText) -> bool:
-        if isinstance(noise, Casing) and self._source.codec.lowercase:
-            return False
-        return any(kind.can_alter(self._source.sample) for kind in noise.kinds)
-
     def __call__(self, sample: Sample, rng: random.Random) -> Sample:
         """`pair` updates the sample. `noisy` is its source [B, S'], padded on the right."""
         sources, pair, copies = self._rows(sample["net_input"]["src_tokens"]), {}, 0
-        if self._copies:
+        if copy := self._copy:
             targets = self._rows(sample["target"])
             # One kind of item for the batch, or each batch would be padded to the length of a URL.
-            invent = rng.choice(self._copies[0].inventions)
+            invent = rng.choice(copy.inventions)
             copies = sum(
-                self._copy(*rows, invent, rng) for rows in zip(sources, targets, strict=True)
+                self._insert(copy, *rows, invent, rng)
+                for rows in zip(sources, targets, strict=True)
             )
             pair = self._pair(sample, sources, targets) if copies else {}
         noisy = [self._noisy(row, rng) for row in sources]
@@ -74,14 +70,19 @@ class Rewriter:
             for old, new in zip(sources, noisy, strict=True)
             if old is not new and (kept := set(new))
         )
-        counts = {"changed": changed} | ({"copies": copies} if self._copies else {})
+        counts = {"changed": changed} | ({"copies": copies} if copy else {})
         return {"pair": pair, "noisy": self._padded(noisy), **counts}
 
-    def _copy(
-        self, source: list[int], target: list[int], invent: Invention, rng: random.Random
+    def _insert(
+        self,
+        copy: Copy,
+        source: list[int],
+        target: list[int],
+        invent: Invention,
+        rng: random.Random,
     ) -> bool:
         """In place, unless a side would get too long or could not spell the item."""
-        (copy,), sides, rows = self._copies, (self._source, self._target), (source, target)
+        sides, rows = (self._source, self._target), (source, target)
         if rng.random() >= copy.prob:
             return False
         bodies = [side.body(row) for side, row in zip(sides, rows, strict=True)]

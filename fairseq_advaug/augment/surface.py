@@ -15,6 +15,9 @@ from fairseq_advaug.noise.keyboards import usual_keyboard
 class OnText(InLoader):
     kinds: Sequence[typos.Kind]
 
+    def has_effect(self) -> bool:
+        return any(kind.can_alter(self.task.texts[self.side].sample) for kind in self.kinds)
+
     def alter(self, text: str, rng: random.Random) -> str:
         raise NotImplementedError
 
@@ -72,6 +75,9 @@ class Casing(_BySentence):
 
     kinds = (*[typos.KINDS["uppercase"]] * 2, typos.KINDS["lowercase"], typos.TITLE_CASE)
     lowest_rate = 0.5
+
+    def has_effect(self) -> bool:
+        return not self.task.texts[self.side].codec.lowercase and super().has_effect()
 
 
 @register_augmentation("diacritics")

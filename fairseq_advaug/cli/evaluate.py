@@ -12,6 +12,7 @@ from typing import Any
 from fairseq import utils
 from sacrebleu import BLEU
 
+from fairseq_advaug.cli.translate import STAND_INS_HELP
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
@@ -66,6 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-t", "--target-lang", metavar="LANG")
     add("--beam", type=int, help=f"default: {Options.beam}")
     add("--lenpen", type=float, help=f"default: {Options.lenpen:g}")
+    add("--stand-ins", action="store_true", help=STAND_INS_HELP)
     add("--cpu", action="store_true", help="leave the GPU alone")
     add("--format", choices=FORMATS, default="table", help="of standard output (default: table)")
     add("--output", type=Path, metavar="DIR", help="gets the translations, results.json and tables")
@@ -98,6 +100,8 @@ def _options(args: argparse.Namespace) -> Options:
     translates = any(flag == "--system" for flag, _ in args.systems)
     if not translates and (args.beam, args.lenpen) != (None, None):
         raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
+    if not translates and args.stand_ins:
+        raise UsageError("--stand-ins has no effect on finished translations; omit it")
     given = {entry.name: getattr(args, entry.name) for entry in fields(Options)}
     given["metrics"] = names
     return Options(**{name: value for name, value in given.items() if value is not None})

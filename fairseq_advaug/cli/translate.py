@@ -14,6 +14,8 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.engines import check_search
 from fairseq_advaug.inference.translator import Job, TextTranslator
 
+STAND_INS_HELP = "if a URL or a long number is lost, try again with a short number in its place"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -27,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="do not split a line for being longer than the sentences of training",
     )
+    add("--stand-ins", action="store_true", help=STAND_INS_HELP)
     add("--cpu", action="store_true", help="leave the GPU alone")
 
 
@@ -41,6 +44,7 @@ def run(args: argparse.Namespace) -> None:
         translator = TextTranslator.of_bundle(args.folder, args.cpu)
         lenpen = translator.lenpen if args.lenpen is None else args.lenpen
         job = Job(input_name(args), args.beam, lenpen, whole_lines=args.whole_lines)
+        job = replace(job, stand_ins=args.stand_ins)
         if source.isatty():
             print(f"Type lines in {translator.source_lang}; Ctrl-D ends.", file=sys.stderr)
             job = replace(job, lines_at_once=1)

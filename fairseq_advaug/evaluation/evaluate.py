@@ -36,6 +36,7 @@ class Options:
     comet_model: str = DEFAULT_COMET_MODEL
     source_lang: str | None = None  # By default, those of the data or of the first bundle.
     target_lang: str | None = None
+    stand_ins: bool = False
 
 
 class Evaluation:
@@ -90,13 +91,19 @@ class Evaluation:
         log = model / LOG_NAME if model.is_dir() else model.with_name(LOG_NAME)
         run.seed, run.curves = system.seed, read_curves(log) if log.is_file() else {}
         self.results.search = f"beam {self._options.beam}, length penalty {self._options.lenpen:g}"
+        self.results.search += ", with stand-ins" * self._options.stand_ins
         return system
 
     def _translate_set(self, system: System, number: int, run: Run, name: str) -> None:
         path, lines, decode = self._sources[name], self.results.sources[name], system.target.decode
         logger.info(f"{run.checkpoint}: translating {path}")
-        pieces = system.translate(lines, str(path), self._options.beam, self._options.lenpen)
-        run.hypotheses[name] = [decode(line) for line in pieces]
+        search = self._options.beam, self._options.lenpen
+        pieces = system.translate(lines, str(path), *search)
+        run.hypotheses[name] = texts = [decode(line) for line in pieces]
+        if self._options.stand_ins:
+            for place, text in enumerate(system.mend(lines, texts, *search)):
+                if text != texts[place]:
+                    texts[place], pieces[place] = text, " ".join(system.target.pieces(text))
         if system.target_tokenizer == self._setup.tokenizer:
             self._own_words[number, name] = [decode(line, detokenize=False) for line in pieces]
 

@@ -2,34 +2,25 @@
 
 import statistics
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sacrebleu import CHRF
 
 from fairseq_advaug.evaluation.results import Results
-from fairseq_advaug.noise.verbatim import ITEM
+from fairseq_advaug.noise.verbatim import items
 
 # Further keys of a run's scores. Each is there only for the test sets that it applies to.
 COPIED, SIMILARITY, CASELESS = KEYS = ("copied", "similarity", "caseless")
 
 
-def _items(line: str, ignore_case: bool) -> Counter[str]:
-    """A number is its digits, as languages write 1.299,50 with other marks or other numerals."""
-    return Counter(
-        "".join(str(unicodedata.digit(x, "")) for x in match[0]) if match["number"] else match[0]
-        for match in ITEM.finditer(line.lower() if ignore_case else line)
-    )
-
-
 def copied(sources: Sequence[str], translations: Sequence[str], ignore_case: bool) -> float | None:
     """The percentage of the sources' numbers and URLs that got through, if they have any."""
     wanted = found = 0
-    for source, translation in zip(sources, translations, strict=True):
-        if items := _items(source, ignore_case):
-            wanted += items.total()
-            found += (items & _items(translation, ignore_case)).total()
+    for pair in zip(sources, translations, strict=True):
+        source, translation = (items(line.lower() if ignore_case else line) for line in pair)
+        wanted += source.total()
+        found += (source & translation).total()
     return 100 * found / wanted if wanted else None
 
 

@@ -38,6 +38,12 @@ class System:
         pieces = [[dictionary[token] for token in row[inner].tolist()] for row in sources]
         return [" ".join(each.pieces) for each in sorted(self.engine.search(pieces, beam, lenpen))]
 
+    def mend(
+        self, lines: Sequence[str], translations: Sequence[str], beam: int, lenpen: float
+    ) -> list[str]:
+        job = Job(beam=beam, lenpen=lenpen, whole_lines=True)
+        return self._translator.mend(lines, translations, job)
+
     def translate(self, lines: Sequence[str], name: str, beam: int, lenpen: float = 1) -> list[str]:
         """Pieces for each line. Lines stay whole where they can, as in fairseq-generate."""
         count = len(lines)

@@ -4,8 +4,8 @@ import contextlib
 import itertools
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -26,6 +26,7 @@ from fairseq_advaug.inference.engines import (
     check_search,
 )
 from fairseq_advaug.inference.long_lines import join_parts, split_line
+from fairseq_advaug.inference.stand_ins import lacks_an_item, mended
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ _BAR_DELAY = 1  # Seconds.
 _SPLIT = "too long for this model, so translated in parts"
 _LONG = "longer than the sentences of training, so the model may have left some of it out"
 _CUT = "the translation was stopped at the length limit, and may be incomplete"
+_LOST = "an address or a long number is missing from the translation"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,15 @@ class Job:
     whole_lines: bool = False  # Split only a line that the model has too few positions for.
     shows_progress: bool = False
     total_lines: int | None = None
+    stand_ins: bool = False  # Try again, if an address or a long number is lost.
+
+
+def _chunks(lines: Iterable[str], job: Job) -> Iterator[dict[int, str]]:
+    """The lines by their numbers."""
+    check_search(job.beam, job.lenpen)
+    numbered = enumerate(lines, start=1)
+    while chunk := dict(itertools.islice(numbered, job.lines_at_once)):
+        yield chunk
 
 
 class _Messages:
@@ -114,27 +125,49 @@ class TextTranslator:
         lenpen: float | None = None,
         progress: bool = False,
         whole_lines: bool = False,
+        stand_ins: bool = False,
     ) -> list[str]:
         """One line out for each line in, blank for blank. `lenpen` defaults to the bundle's."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
         lenpen = self.lenpen if lenpen is None else lenpen
         job = Job(beam=beam, lenpen=lenpen, whole_lines=whole_lines, shows_progress=progress)
+        job = replace(job, stand_ins=stand_ins)
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
 
     def stream(self, lines: Iterable[str], job: Job) -> Iterator[str]:
         """Translate clean sentences in their order, with only a part of them in memory."""
-        for parts in self.stream_pieces(lines, job):
-            yield join_parts([self.target.decode(" ".join(pieces)) for pieces in parts])
+        lost = _LOST if job.stand_ins else f"{_LOST}; try --stand-ins"
+        with contextlib.closing(_Messages(job)) as messages:
+            for chunk in _chunks(lines, job):
+                texts = list(map(self._text, self._translate_chunk(chunk, job, messages)))
+                if job.stand_ins:
+                    texts = self.mend(list(chunk.values()), texts, job)
+                for (number, line), text in zip(chunk.items(), texts, strict=True):
+                    if lacks_an_item(line, text):
+                        messages.warn(number, lost)
+                    yield text
 
     def stream_pieces(self, lines: Iterable[str], job: Job) -> Iterator[list[Pieces]]:
         """For each line, the translation of each of its parts. A blank line has no part."""
-        check_search(job.beam, job.lenpen)
-        numbered = enumerate(lines, start=1)
         with contextlib.closing(_Messages(job)) as messages:
-            while chunk := dict(itertools.islice(numbered, job.lines_at_once)):
+            for chunk in _chunks(lines, job):
                 yield from self._translate_chunk(chunk, job, messages)
+
+    def mend(self, lines: Sequence[str], translations: Sequence[str], job: Job) -> list[str]:
+        """Lines whose addresses or long numbers were lost are translated again, with stand-ins."""
+
+        def translate(texts: list[str]) -> list[str]:
+            parts = [self._parts(text, job) for text in texts]
+            found = self.engine.search([*itertools.chain(*parts)], job.beam, job.lenpen)
+            in_order = (each.pieces for each in sorted(found))
+            return [self._text(itertools.islice(in_order, len(own))) for own in parts]
+
+        return mended(lines, translations, translate)
+
+    def _text(self, parts: Iterable[Pieces]) -> str:
+        return join_parts([self.target.decode(" ".join(pieces)) for pieces in parts])
 
     def _translate_chunk(
         self, lines: dict[int, str], job: Job, messages: _Messages

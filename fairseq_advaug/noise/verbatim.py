@@ -1,5 +1,8 @@
 """Numbers and addresses, which no noise may touch and which a translation should copy."""
 
+import unicodedata
+from collections import Counter
+
 import regex
 
 # Chinese and Japanese go on after an address without a space.
@@ -17,6 +20,15 @@ _DIGITS = r"\d+(?:[.,:/'’٫٬–-]\d+)*"
 ITEM = regex.compile(rf"(?P<address>{_ADDRESS})|(?P<number>{_DIGITS})", regex.IGNORECASE)
 _WITH_SIGNS = regex.compile(rf"{_ADDRESS}|(?:(?<!\S)[-.])?{_DIGITS}[%‰]?", regex.IGNORECASE)
 _HINT = regex.compile(r"[\d@/]|\.[A-Za-z]")  # Most lines have none, and it is quick to tell.
+
+
+def identity(item: regex.Match[str]) -> str:
+    """A number is its digits, as languages write 1.299,50 with other marks or other numerals."""
+    return "".join(str(unicodedata.digit(x, "")) for x in item[0]) if item["number"] else item[0]
+
+
+def items(line: str) -> Counter[str]:
+    return Counter(map(identity, ITEM.finditer(line)))
 
 
 def protected_spans(line: str) -> list[tuple[int, int]]:

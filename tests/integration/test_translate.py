@@ -27,6 +27,8 @@ from harness import (
 
 import fairseq_advaug
 from fairseq_advaug.checkpoints import fingerprints
+from fairseq_advaug.evaluation.results import Results
+from fairseq_advaug.inference.engines import FairseqEngine
 from fairseq_advaug.inference.long_lines import join_parts, split_line
 from fairseq_advaug.inference.translator import Job
 
@@ -110,6 +112,31 @@ def test_no_sentence_of_a_long_line_is_lost(bundle, sentences, tmp_path):
     assert "in parts" not in whole.stderr and whole.stdout != result.stdout
     lines = (tmp_path / "text").read_text().splitlines()
     assert translate(lines, beam=1, whole_lines=True) == whole.stdout.splitlines()
+
+
+def test_stand_ins_bring_back_what_the_model_loses(data, trained, tmp_path, monkeypatch):
+    def copy_short_words(self, sources, *search):
+        words = (" ".join(each[:-1]).replace("@@ ", "@").split() for each in sources)
+        short = ([word for word in each if word.count("@") < 2] for each in words)
+        return [" ".join(each).replace("@", "@@ ").split() for each in short]
+
+    monkeypatch.setattr(FairseqEngine, "_search_batch", copy_short_words)
+    bundle, text = exported(trained, "bundle", tmp_path / "bundle"), tmp_path / "text"
+    text.write_text(lines := "a\n\na 987654 a www.example.org/a\n")
+    plain = cli("translate", bundle, "--input", text)
+    assert "987654" not in plain.stdout
+    assert re.findall(r"line (\d): an address .* try --stand-ins", plain.stderr) == ["3"]
+    mended = cli("translate", bundle, "--input", text, "--stand-ins")
+    assert mended.stdout == lines and "missing" not in mended.stderr
+    translate = fairseq_advaug.load(bundle).translate
+    assert translate(lines.splitlines(), stand_ins=True) == lines.splitlines()
+
+    files = ["--source", text, "--reference", text, "--output", tmp_path / "scores"]
+    for flags, copied in (([], 0), (["--stand-ins"], 100)):
+        succeeds("evaluate", data, "--system", "a", trained, *files, *flags)
+        (run,) = Results.load(tmp_path / "scores" / "results.json").runs
+        assert run.scores["clean"]["copied"] == copied
+    assert "no effect" in refusal("evaluate", "--hypotheses", "a", text, *files, "--stand-ins")
 
 
 def test_what_may_be_incomplete_is_reported(bundle, sentences, caplog):

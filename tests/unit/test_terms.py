@@ -46,6 +46,12 @@ def test_only_a_two_way_term_sends_a_gradient_to_its_teacher(data, term, teacher
     assert (by_teacher is not None and bool(by_teacher.any())) == teacher_learns
 
 
+def test_the_cut_batch_learns_the_labels_in_the_same_pass(data):
+    step, (agreeing, learning) = views_of(data, "clean,simcut:labels=0.5")
+    assert learning.inputs is agreeing.inputs is not step.original
+    assert learning.targets == [step.labels] and learning.weight == 0.5
+
+
 @pytest.mark.parametrize(("teacher", "repeats"), [("clean", False), ("no-dropout", True)])
 def test_the_teacher_has_dropout_unless_it_is_asked_not_to(data, teacher, repeats):
     trainee = Trainee(data, *terms("clean,aut"), "--advaug-teacher", teacher)
