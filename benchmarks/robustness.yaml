@@ -1,7 +1,7 @@
 # The systems of docs/robustness.md. Run it in the folder that `robustness.py text` has written.
 method:
   - baseline@pretrain=30@average=10@dropout=0.3
-  - robust
+  - robust@epochs=20
   - typos@prob=0.1@pretrain=30@average=10@dropout=0.3
   - baseline@inline-casing=true@pretrain=30@average=10@dropout=0.3
 seeds: 2
