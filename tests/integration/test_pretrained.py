@@ -411,6 +411,8 @@ def test_compare_and_tune_fine_tune_with_a_fitting_rate(shelf, tmp_path):
     pytest.importorskip("optuna")
     plan = run("tune", *data, "--method=recommended", "--dry-run").stdout
     assert "trials over dropout, lr, weight" in plan and "pretrain30" not in plan
+    study = run("tune", *data, "--method=agree+typos@prob=0.15", "--trials=2", "--noise=none")
+    assert len(study.trained) >= 2 and (tmp_path / "other" / "bundle").is_dir()
 
 
 @pytest.mark.parametrize(
