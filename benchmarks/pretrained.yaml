@@ -7,10 +7,13 @@ source-prefix: "translate English to German:"
 method:
   - baseline
   - baseline@lr=0@max-update=1  # Zero-shot.
+  - agree+typos@weight=0.5@prob=0.15
+  - sca@side=source
   - robust
   - simcut
   - advaug@share=0.5@attack=clean@proposal=neighbours
 epochs: 2
+lm-epochs: 8
 beam: 1
 metric: bleu
 noise: misspell:0.11
