@@ -43,8 +43,13 @@ def run(args: argparse.Namespace) -> None:
     ):
         translator = TextTranslator.of_bundle(args.folder, args.cpu)
         lenpen = translator.lenpen if args.lenpen is None else args.lenpen
-        job = Job(input_name(args), args.beam, lenpen, whole_lines=args.whole_lines)
-        job = replace(job, stand_ins=args.stand_ins)
+        job = Job(
+            input_name(args),
+            args.beam,
+            lenpen,
+            whole_lines=args.whole_lines,
+            stand_ins=args.stand_ins,
+        )
         if source.isatty():
             print(f"Type lines in {translator.source_lang}; Ctrl-D ends.", file=sys.stderr)
             job = replace(job, lines_at_once=1)

@@ -5,7 +5,7 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -131,8 +131,13 @@ class TextTranslator:
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
         lenpen = self.lenpen if lenpen is None else lenpen
-        job = Job(beam=beam, lenpen=lenpen, whole_lines=whole_lines, shows_progress=progress)
-        job = replace(job, stand_ins=stand_ins)
+        job = Job(
+            beam=beam,
+            lenpen=lenpen,
+            whole_lines=whole_lines,
+            shows_progress=progress,
+            stand_ins=stand_ins,
+        )
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
 
