@@ -186,10 +186,10 @@ class AugmentedTranslationTask(TranslationTask):
         inputs, changed = {}, {}
         if self.rewriter:
             rewritten = sample.get(rewriting.KEY) or self._rewrite_now(sample, draws)
-            sample = {**sample, **rewritten["pair"]}
-            inputs["src_tokens"], changed["source"] = rewritten["noisy"], rewritten["changed"]
             if "copies" in rewritten:
                 logs.add_share(log, "copies", rewritten["copies"], sample["nsentences"])
+            sample = {**sample, **rewritten["pair"]}
+            inputs["src_tokens"], changed["source"] = rewritten["noisy"], rewritten["changed"]
         original = sample["net_input"]
         inputs = {**original, **inputs, "execution": self.execution}
         for (side, (tokens_key, embeddings_key)), table in zip(

@@ -1,7 +1,8 @@
 """Gather a corpus's files from an archive or a folder: unpack.py SOURCE FOLDER PATTERN...
 
-Files whose names fit a pattern land directly in FOLDER, decompressed. Only an entry's own name is
-used, never its path, and links are skipped, so an archive cannot write anywhere else.
+Files whose names fit a pattern land directly in FOLDER, decompressed. A pattern may begin with the
+folders that a file must be in. Only an entry's own name is written, never its path, and links are
+skipped, so an archive cannot write anywhere else.
 """
 
 import filecmp
@@ -10,8 +11,7 @@ import shutil
 import sys
 import tarfile
 import zlib
-from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 ARCHIVES = (".tgz", ".tar.gz", ".tar")
@@ -21,9 +21,9 @@ def gather(name: str, stream: IO[bytes], folder: Path, patterns: list[str]) -> N
     if name.endswith(ARCHIVES):
         with tarfile.open(fileobj=stream, mode="r|*") as archive:
             for entry in archive:
-                inner = entry.name.replace("\\", "/").rpartition("/")[2]
+                inner = PurePosixPath(entry.name.replace("\\", "/"))
                 if entry.isfile() and is_wanted(inner, patterns):
-                    gather(inner, archive.extractfile(entry), folder, patterns)
+                    gather(inner.name, archive.extractfile(entry), folder, patterns)
         return
     draft, path = folder / ".part", folder / name.removesuffix(".gz")
     source = gzip.GzipFile(fileobj=stream) if name.endswith(".gz") else stream
@@ -34,9 +34,9 @@ def gather(name: str, stream: IO[bytes], folder: Path, patterns: list[str]) -> N
     draft.replace(path)
 
 
-def is_wanted(name: str, patterns: list[str]) -> bool:
-    plain = name.removesuffix(".gz")
-    return not name.startswith(".") and any(fnmatch(plain, pattern) for pattern in patterns)
+def is_wanted(path: PurePath, patterns: list[str]) -> bool:
+    plain = PurePosixPath(path.as_posix().removesuffix(".gz"))
+    return not path.name.startswith(".") and any(map(plain.match, patterns))
 
 
 def main(source: Path, folder: Path, patterns: list[str]) -> None:
@@ -49,7 +49,7 @@ def main(source: Path, folder: Path, patterns: list[str]) -> None:
     folder.mkdir(parents=True)
     for file in filter(Path.is_file, files):
         is_given_archive = file.name.endswith(ARCHIVES) and source in (file, file.parent)
-        if is_given_archive or is_wanted(file.name, patterns):
+        if is_given_archive or is_wanted(file.absolute(), patterns):
             try:
                 with file.open("rb") as stream:
                     gather(file.name, stream, folder, patterns)

@@ -1,9 +1,11 @@
 """Applies the augmentations that need no model to a batch, where the data loader collates it."""
 
 import logging
+import operator
 import random
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,10 @@ from torch import Tensor
 from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.bpe_dropout import BPEDropout
 from fairseq_advaug.augment.copying import Copy
+from fairseq_advaug.augment.joining import Join, Pair
+from fairseq_advaug.augment.lexicon import LexiconSwap
+from fairseq_advaug.augment.pointing import Pointing
 from fairseq_advaug.augment.surface import OnText
-from fairseq_advaug.noise.inventions import Invention
 from fairseq_advaug.ops.padding import pad_on_right, shift_right
 
 logger = logging.getLogger(__name__)
@@ -27,14 +31,17 @@ KEY = "rewritten"  # Of a sample. Only a training step reads it.
 
 
 class Rewriter:
-    """First `copy` changes the pair. Then its source gets noise, and last other subwords."""
+    """`lexicon`, `copy` and `join` change the pairs. Then come noise, subwords and `pointers`."""
 
     def __init__(self, task: Any, augmentations: Mapping[str, InLoader]) -> None:
         self._source, self._target = task.texts["source"], task.texts["target"]
         self._pad, self._unk = task.source_dictionary.pad(), task.source_dictionary.unk()
         self._task, self._longest = task, task.max_positions()
         each = augmentations.values()
+        self._lexicon = next((x for x in each if isinstance(x, LexiconSwap)), None)
         self._copy = next((x for x in each if isinstance(x, Copy)), None)
+        self._join = next((x for x in each if isinstance(x, Join)), None)
+        self._pointing = next((x for x in each if isinstance(x, Pointing)), None)
         self._noises = [x for x in each if isinstance(x, OnText)]
         self._samplers = [x for x in each if isinstance(x, BPEDropout)]
         for name, noise in augmentations.items():
@@ -54,54 +61,49 @@ class Rewriter:
 
     def __call__(self, sample: Sample, rng: random.Random) -> Sample:
         """`pair` updates the sample. `noisy` is its source [B, S'], padded on the right."""
-        sources, pair, copies = self._rows(sample["net_input"]["src_tokens"]), {}, 0
-        if copy := self._copy:
-            targets = self._rows(sample["target"])
-            # One kind of item for the batch, or each batch would be padded to the length of a URL.
-            invent = rng.choice(copy.inventions)
-            copies = sum(
-                self._insert(copy, *rows, invent, rng)
-                for rows in zip(sources, targets, strict=True)
-            )
-            pair = self._pair(sample, sources, targets) if copies else {}
-        noisy = [self._noisy(row, rng) for row in sources]
-        changed = sum(
-            sum(token not in kept for token in old)
-            for old, new in zip(sources, noisy, strict=True)
-            if old is not new and (kept := set(new))
-        )
-        counts = {"changed": changed} | ({"copies": copies} if copy else {})
-        return {"pair": pair, "noisy": self._padded(noisy), **counts}
+        rows = map(self._rows, (sample["net_input"]["src_tokens"], sample["target"]))
+        pairs = given = list(map(Pair, sample["id"].tolist(), *rows))
+        counts = {"changed": 0}
+        if self._lexicon:
+            pairs = self._swapped(self._lexicon, pairs, rng)
+            counts["changed"] += _changed(given, [each.source for each in pairs])
+        if self._copy:
+            before, pairs = pairs, self._with_items(self._copy, pairs, rng)
+            counts["copies"] = sum(map(operator.ne, before, pairs))
+        if self._join:
+            pairs = self._join.join(pairs, rng)
+        noisy = [self._noisy(each.source, rng) for each in pairs]
+        counts["changed"] += _changed(pairs, noisy)
+        if pointing := self._pointing:
+            both = [pointing.point(*each, rng) for each in zip(pairs, noisy, strict=True)]
+            pairs, noisy = [pair for pair, _ in both], [row for _, row in both]
+        update = self._as_sample(sample, pairs) if pairs != given else {}
+        return {"pair": update, "noisy": self._padded(noisy), **counts}
 
-    def _insert(
-        self,
-        copy: Copy,
-        source: list[int],
-        target: list[int],
-        invent: Invention,
-        rng: random.Random,
-    ) -> bool:
-        """In place, unless a side would get too long or could not spell the item."""
-        sides, rows = (self._source, self._target), (source, target)
-        if rng.random() >= copy.prob:
-            return False
+    def _swapped(self, lexicon: LexiconSwap, pairs: list[Pair], rng: random.Random) -> list[Pair]:
+        return [self._edited(each, partial(lexicon.swap, each.id, rng=rng)) for each in pairs]
+
+    def _with_items(self, copy: Copy, pairs: list[Pair], rng: random.Random) -> list[Pair]:
+        # One kind of item for the batch, or each batch would be padded to the length of a URL.
+        insert = partial(copy.insert, invent=rng.choice(copy.inventions), rng=rng)
+        return [self._edited(x, insert) if rng.random() < copy.prob else x for x in pairs]
+
+    def _edited(self, pair: Pair, edit: Callable[[str, str], tuple[str, str]]) -> Pair:
+        """It stays as it is if a side would get too long, or could not spell its new text."""
+        sides, rows = (self._source, self._target), (pair.source, pair.target)
         bodies = [side.body(row) for side, row in zip(sides, rows, strict=True)]
-        first, second = self._source.text(source[bodies[0]]), self._target.text(target[bodies[1]])
-        if not (first and second):
-            return False
-        new = [
-            side.tokens(x) or []
-            for side, x in zip(sides, copy.insert(first, second, invent, rng), strict=True)
-        ]
-        for row, body, tokens, longest in zip(rows, bodies, new, self._longest, strict=True):
-            if (
-                not tokens
-                or self._unk in tokens
-                or len(row) - len(row[body]) + len(tokens) > longest
-            ):
-                return False
-        source[bodies[0]], target[bodies[1]] = new
-        return True
+        first, second = self._source.text(rows[0][bodies[0]]), self._target.text(rows[1][bodies[1]])
+        if not (first and second) or (texts := edit(first, second)) == (first, second):
+            return pair
+        new = []
+        for side, row, body, text, longest in zip(
+            sides, rows, bodies, texts, self._longest, strict=True
+        ):
+            tokens = side.tokens(text) or []
+            new.append([*row[: body.start], *tokens, *row[body.stop :]])
+            if not tokens or self._unk in tokens or len(new[-1]) > longest:
+                return pair
+        return Pair(pair.id, *new)
 
     def _noisy(self, row: list[int], rng: random.Random) -> list[int]:
         noisy = row.copy()
@@ -119,16 +121,20 @@ class Rewriter:
             tokens = sampler.segment(tokens, rng)
         return tokens
 
-    def _pair(self, sample: Sample, sources: Rows, targets: Rows) -> Sample:
+    def _as_sample(self, sample: Sample, pairs: list[Pair]) -> Sample:
+        ids, sources, targets = map(list, zip(*pairs, strict=True))
         target = self._padded(targets)
         previous = shift_right(target, self._pad).masked_fill(target == self._pad, self._pad)
-        previous[:, 0] = pad_on_right(sample["net_input"]["prev_output_tokens"], self._pad)[:, 0]
+        starts = pad_on_right(sample["net_input"]["prev_output_tokens"], self._pad)[:, 0]  # [B]
+        previous[:, 0] = starts[: len(targets)]  # All are the same symbol.
         inputs = {
             "src_tokens": self._padded(sources),
             "src_lengths": torch.tensor(list(map(len, sources))),
             "prev_output_tokens": previous,
         }
         return {
+            "id": torch.tensor(ids),
+            "nsentences": len(ids),
             "net_input": sample["net_input"] | inputs,
             "target": target,
             "ntokens": sum(map(len, targets)),
@@ -140,6 +146,15 @@ class Rewriter:
     def _padded(self, rows: Rows) -> Tensor:
         width = max(map(len, rows))
         return torch.from_numpy(np.array([row + [self._pad] * (width - len(row)) for row in rows]))
+
+
+def _changed(pairs: list[Pair], sources: Rows) -> int:
+    """How many of the pairs' source tokens are gone."""
+    return sum(
+        sum(token not in kept for token in pair.source)
+        for pair, new in zip(pairs, sources, strict=True)
+        if pair.source is not new and (kept := set(new))
+    )
 
 
 def _rebuilt(kind: Any, cfg: Any, source: Dictionary, target: Dictionary, pairs: Any) -> Rewriter:

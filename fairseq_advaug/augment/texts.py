@@ -1,11 +1,13 @@
 """One side's tokens as text, and text as tokens, for the augmentations that work on text."""
 
+import bisect
 import itertools
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from fairseq import utils
+from fairseq.data import ConcatDataset
 
 from fairseq_advaug.corpus.codec import Codec
 
@@ -33,6 +35,31 @@ class SideText:
         rows = (each.tolist() for each in sentences)
         return [self.text(row[self.body(row)]) or "" for row in rows]
 
+    @cached_property
+    def _sentences(self) -> Any:
+        pairs = self._task.dataset(self._task.cfg.train_subset)
+        return pairs.src if self._side == "source" else pairs.tgt
+
+    @cached_property
+    def _ends_of_parts(self) -> list[int]:
+        """The parts are the splits train, train1 and so on, which may differ in direction."""
+        parts = self._sentences
+        while not isinstance(parts, ConcatDataset) and hasattr(parts, "dataset"):
+            parts = parts.dataset
+        return parts.cumulative_sizes if isinstance(parts, ConcatDataset) else [len(parts)]
+
+    def part_of(self, id: int) -> int:
+        return bisect.bisect(self._ends_of_parts, id)
+
+    def samples_by_part(self, most: int) -> list[list[str]]:
+        """As `sample`, with up to so many sentences of each part."""
+        samples = []
+        for start, end in itertools.pairwise([0, *self._ends_of_parts]):
+            ids = range(start, end, -((start - end) // most) or 1)
+            rows = (self._sentences[each].tolist() for each in ids)
+            samples.append([self.text(row[self.body(row)]) or "" for row in rows])
+        return samples
+
     def stretches(self, tokens: list[int]) -> list[slice]:
         """What lies between tags, protected tokens and special symbols."""
         stops = [
@@ -44,6 +71,11 @@ class SideText:
 
     def body(self, tokens: list[int]) -> slice:
         return max(self.stretches(tokens), key=lambda x: x.stop - x.start, default=slice(0, 0))
+
+    def inner(self, tokens: list[int]) -> slice:
+        """All but the tags and special symbols at the two ends."""
+        places = [i for i, token in enumerate(tokens) if self._is_text[token]]
+        return slice(places[0], places[-1] + 1) if places else slice(0, 0)
 
     def text(self, tokens: list[int]) -> str | None:
         """None if a token is <unk>, whose text is lost."""

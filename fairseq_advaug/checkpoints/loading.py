@@ -14,10 +14,11 @@ from omegaconf import OmegaConf
 from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.checkpoints.architecture import architecture_flags
 from fairseq_advaug.checkpoints.reading import State, plain
-from fairseq_advaug.checkpoints.stock import stock_checkpoint
+from fairseq_advaug.checkpoints.stock import has_pointers, stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.pointers import labels_in
 from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
 
@@ -56,6 +57,8 @@ class TrainedModel:
         self.own_task = self._own_task(settings)
         fingerprints.check(state, name, self.own_task, str(corpus.path))
         self.tags = _TAGS_OF_TASK[settings["_name"]](self.own_task, *corpus.langs)
+        symbols = self.own_task.source_dictionary.indices
+        self.pointers = labels_in(symbols) if has_pointers(state) else ()
 
         # With its tags spelled out, a model of any of the tasks runs under the plain one.
         config = TranslationConfig(

@@ -9,6 +9,7 @@ from torch import Tensor
 from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
+from fairseq_advaug.common.options import split_entries
 
 _OUR_FLAGS = {
     entry.name
@@ -17,6 +18,16 @@ _OUR_FLAGS = {
     if entry.name.startswith(("advaug_", "augment"))
 }
 _STOCK_NAMES = {"advaug": "label_smoothed_cross_entropy", "augmented_translation": "translation"}
+_POINTERS_KEY = "advaug_pointers"  # Of `extra_state`, as a stock checkpoint has no --augment.
+
+
+def has_pointers(state: State) -> bool:
+    """Whether the model has learnt to copy a word by its label."""
+    task = plain(state["cfg"]).get("task") or {}
+    is_on = task.get("augment") and task.get("augment_prob")
+    return _POINTERS_KEY in state["extra_state"] or bool(
+        is_on and "pointers" in split_entries(task["augment"], "--augment")
+    )
 
 
 def _without_plugin(section: dict[str, Any]) -> dict[str, Any]:
@@ -49,9 +60,11 @@ def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
         "lr_scheduler_state": {"best": None},
         "num_updates": state["optimizer_history"][-1]["num_updates"],
     }
-    extra_state = {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}}
+    extra_state: State = {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}}
     if fingerprints.KEY in state["extra_state"]:
         extra_state[fingerprints.KEY] = state["extra_state"][fingerprints.KEY]
+    if has_pointers(state):
+        extra_state[_POINTERS_KEY] = True
     return {
         "args": None,
         "cfg": config,

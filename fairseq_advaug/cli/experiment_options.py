@@ -125,6 +125,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         const=True,
         help="also print each run's tokenised BLEU from fairseq-generate, at length penalty 1",
     )
+    add(
+        "--validate-only",
+        action="store_const",
+        const=True,
+        help="print the scores on validation, and leave the test set unseen",
+    )
 
     add = parser.add_argument_group("machines").add_argument
     add("--executor", choices=["local", "slurm"], help="default: local")

@@ -6,7 +6,7 @@ from pathlib import Path
 from fairseq_advaug.cli.experiment_file import write_back
 from fairseq_advaug.cli.experiment_options import add_options, experiment_of
 from fairseq_advaug.experiments.comparison import describe
-from fairseq_advaug.experiments.space import DEFAULT_SPACE, default_space, space_of
+from fairseq_advaug.experiments.space import DEFAULT_SPACE, default_space
 from fairseq_advaug.experiments.tuning import DEFAULT_LENPENS, DEFAULT_TRIALS, Study
 from fairseq_advaug.experiments.workshop import Workshop, checked_methods
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     experiment = experiment_of(args, parser, _DEFAULTS)
     experiment.space = experiment.space or default_space(experiment)
     if args.check_options:
-        space_of(experiment, checked_methods(experiment))
+        checked_methods(experiment)
         return
     study = Study(shop := Workshop(experiment))
     if args.dry_run:

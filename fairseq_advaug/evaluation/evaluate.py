@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -85,6 +85,18 @@ class Evaluation:
                 if system:
                     self._translate_set(system, number, run, name)
                 save(number, run, name)
+
+    def with_each_lenpen(self, lenpens: Sequence[float]) -> Iterator[Results]:
+        """In place of `translate` and `score`, for one model. It searches once for them all."""
+        (entry,), (run,) = self._entries, self.results.runs
+        assert entry.model is not None
+        system = self._load(entry.model, run)
+        system.engine.remember_searches()
+        for lenpen in lenpens:
+            self._options = replace(self._options, lenpen=lenpen)
+            for name in self._sources:
+                self._translate_set(system, 1, run, name)
+            yield self.score()
 
     def _load(self, model: Path, run: Run) -> System:
         system = System(model, self._corpus, best_device(self._options.cpu))

@@ -34,6 +34,11 @@ def metric_setup(
     )
 
 
+def length_ratio(translations: Sequence[str], references: Sequence[str]) -> float:
+    """In characters, which every script has."""
+    return sum(map(len, translations)) / sum(map(len, references))
+
+
 @dataclass(frozen=True)
 class Measure:
     """One metric's verdict on one translation of a test set."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import mean
 
 import numpy as np
+from tabulate import tabulate
 
 from fairseq_advaug.evaluation.results import Results, Verdict
 from fairseq_advaug.evaluation.scores import Measure
@@ -48,6 +49,14 @@ def ranking(standings: Sequence[Standing]) -> list[str]:
 
 def best_run(standings: Sequence[Standing]) -> Standing:
     return max(_by_system(standings)[ranking(standings)[0]], key=lambda each: each.score)
+
+
+def ranked_lines(standings: Sequence[Standing], label: str) -> list[str]:
+    """What validation alone can say, for a terminal. The best system comes first."""
+    systems = _by_system(standings)
+    rows = _table({name: systems[name] for name in ranking(standings)}, label)
+    table = tabulate([[*row[1:], row[0]] for row in rows], "firstrow", disable_numparse=True)
+    return [*table.splitlines(), *(f"Warning: {each}" for each in _warnings(systems))]
 
 
 def judge(standings: Sequence[Standing], results: Results, measures: Sequence[Measure]) -> Verdict:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.evaluation.results import Results
+from fairseq_advaug.evaluation.verdict import ranked_lines
 from fairseq_advaug.experiments.conclusion import Report, WinnersBundle
 from fairseq_advaug.experiments.data import Variant
 from fairseq_advaug.experiments.experiment import Experiment
@@ -21,7 +23,7 @@ class Plan:
     validations: list[Validation]  # Seed by seed, so that a run cut short has treated all alike.
     stock_scores: list[Stage]
     reports: list[Report]
-    bundle: WinnersBundle
+    bundle: WinnersBundle | None  # None if the test set is to stay unseen.
     quick_noise: list[Stage]
 
     @classmethod
@@ -31,6 +33,8 @@ class Plan:
         runs = [shop.run(method, seed) for seed in seeds for method in methods]
         validations = [Validation.of(run, planner) for run in runs]
         by_system = [each for m in methods for each in validations if each.scored.method is m]
+        if experiment.validate_only:
+            return cls(validations, [], [], None, [])
         tests = shop.test_sets()
         return cls(
             validations,
@@ -45,9 +49,15 @@ class Plan:
 
     @property
     def goals(self) -> list[Stage]:
-        return [*self.validations, *self.stock_scores, *self.reports, self.bundle]
+        return [*self.validations, *self.stock_scores, *self.reports, *filter(None, [self.bundle])]
 
     def summary(self) -> Iterator[str]:
+        if self.bundle is None:
+            standings = [each.standing() for each in self.validations]
+            yield from ranked_lines(
+                standings, METRICS[self.validations[0].settings["metric"]].label
+            )
+            return
         for report in self.reports:
             verdict = Results.load(report.outputs[0]).verdict
             assert verdict is not None
@@ -108,7 +118,7 @@ def _description(shop: Workshop, data: list[Stage], is_new: bool = False) -> str
     goals = Plan.of(shop, shop.methods).goals
     shop.check(synthetic)
     shop.check(goals, against_folders=not is_estimate)
-    lines, finished = [], set[str]()
+    lines, finished = [f"# {shop.recommendation}"] if shop.recommendation else [], set[str]()
     for stage in in_order([*data, *synthetic, *goals]):
         if not is_new and {each.name for each in stage.needs} <= finished and stage.is_finished():
             finished.add(stage.name)

@@ -76,6 +76,7 @@ class Experiment:
     misspellings: Path | None = None
     min_letters: int | None = None
     stock_bleu: bool = False
+    validate_only: bool = False
 
     executor: str = "local"
     jobs: int | None = None
@@ -97,6 +98,8 @@ class Experiment:
             raise UsageError("--lenpen takes numbers, and --half-life-runs one of 0 or more")
         if ":" in str(self.out):
             raise UsageError(f"--out '{self.out}' has a colon, at which fairseq splits a path")
+        if self.validate_only and self.stock_bleu:
+            raise UsageError("--stock-bleu scores the test set; leave out it or --validate-only")
         if self.slurm and self.executor != "slurm":
             raise UsageError("--slurm has no effect without --executor slurm")
         for name, default in _BACK_TRANSLATION.items():

@@ -77,6 +77,11 @@ def check_fine_tuning(experiment: Experiment, methods: Sequence[Method]) -> None
             "compare the other direction first, translate with its bundle, and add those pairs"
         )
     for method in methods:
+        if "pointers" in method.augments:
+            raise UsageError(
+                f"--method {method.name} has pointers, which a pretrained model's pieces have no "
+                "labels for; name another, such as gentle"
+            )
         if left_out := fit_to_pretrained(method):
             logger.warning(
                 f"note: on a pretrained model, {method.name} goes without its preset's "

@@ -11,7 +11,7 @@ from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslat
 from fairseq_advaug.common.options import Entries, join_entries, split_entries
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, canonical, same_values
-from fairseq_advaug.experiments.presets import DEFAULT_VIEW, PRESETS
+from fairseq_advaug.experiments.presets import DEFAULT_VIEW, DENSE, PRESETS, RECOMMENDED
 from fairseq_advaug.model.pretrained.architecture import PretrainedConfig
 from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 
@@ -49,6 +49,7 @@ class Method:
     inline_casing: bool | None = None  # None leaves it to the experiment.
     noisy_pretrain: bool = False
     own_settings: set[str] = field(default_factory=set)  # The names of those that the user wrote.
+    recommended: str = DENSE  # The preset that this name stands for.
 
     @property
     def terms_flag(self) -> str:
@@ -70,10 +71,10 @@ def method_names() -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in ("clean", "none")]
 
 
-def parse_method(text: str) -> Method:
+def parse_method(text: str, recommended: str = DENSE) -> Method:
     """Names joined by +, each a preset, a term or an augmentation. Then @SETTING=VALUE, ..."""
     names, *settings = text.split("@")
-    method = Method(text)
+    method = Method(text, recommended=recommended)
     try:
         for key, value in _assignments(_add_parts(method, names.split("+"))).items():
             _set(method, key, value, is_own=False)
@@ -95,7 +96,7 @@ def parse_method(text: str) -> Method:
 def _add_parts(method: Method, names: list[str]) -> list[str]:
     """Returns the settings of the presets among them."""
     settings, added = [], {}
-    for name in names:
+    for name in (method.recommended if each == RECOMMENDED else each for each in names):
         if name in PRESETS:
             method.terms |= split_terms(PRESETS[name].terms)
             settings += PRESETS[name].settings.split("@")[1:]

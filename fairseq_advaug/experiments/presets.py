@@ -12,11 +12,20 @@ class Preset:
     augment: str = ""  # As --augment takes them.
 
 
+RECOMMENDED, DENSE, SPARSE, GENTLE = "recommended", "dense", "sparse", "gentle"
+_DENSE = Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10")
+# Users' folders hold runs under these names, so a better recipe needs a new name.
 PRESETS = {
     "baseline": Preset(),
     "advaug": Preset("clean,aut,adv"),
-    # The best on validation in docs/results.md.
-    "recommended": Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10"),
+    RECOMMENDED: _DENSE,  # Unless the rule in recommendation.py picks another for the corpus.
+    DENSE: _DENSE,
+    SPARSE: Preset(
+        "clean",
+        "@max-tokens=512@lr=2e-3@dropout=0@average=5",
+        "lexicon:prob=0.4:gloss=0.6,join:prob=0.5,pointers",
+    ),
+    GENTLE: Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),
     "robust": Preset(
         "clean,simcut:weight=1:noisy=true",
         "@dropout=0.2@pretrain=30@average=10@inline-casing=true@noisy-pretrain=true",

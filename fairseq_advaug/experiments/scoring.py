@@ -1,12 +1,15 @@
 """The stages that follow a run's training: its score on validation, and its translations."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
+from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.evaluation.results import CLEAN
+from fairseq_advaug.evaluation.scores import length_ratio
 from fairseq_advaug.evaluation.training_log import read_curves
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
 from fairseq_advaug.experiments.commands import Command
@@ -28,6 +31,14 @@ def options_for(planner: RunPlanner, data: Data) -> Options:
         source_lang=source,
         target_lang=target,
     )
+
+
+class _Tried(NamedTuple):
+    """With one length penalty."""
+
+    score: float
+    length_ratio: float
+    lines: list[str]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -68,28 +79,20 @@ class Validation(Stage):
     def run(self) -> None:
         run, found = self.scored, {}
         valid = EvaluationSet(CLEAN, self.inputs["source"], [self.inputs["reference"]])
-        for lenpen in self.settings["lenpens"]:
-            entries, options = (
-                [Entry(run.method.name, run.model)],
-                replace(self.options, lenpen=lenpen),
-            )
-            evaluation = Evaluation(run.data.path, entries, [valid], options)
-            evaluation.translate()
-            results = evaluation.score()
-            lengths = [
-                sum(map(len, x)) for x in (results.runs[0].hypotheses[CLEAN], *results.references)
-            ]
-            found[lenpen] = (
-                results.runs[0].scores[CLEAN][results.main_metric],
-                lengths[0] / lengths[1],
-            )
-        best = max(found, key=lambda lenpen: (found[lenpen][0], -abs(lenpen - 1)))
+        entries, lenpens = [Entry(run.method.name, run.model)], self.settings["lenpens"]
+        evaluation = Evaluation(run.data.path, entries, [valid], self.options)
+        for lenpen, results in zip(lenpens, evaluation.with_each_lenpen(lenpens), strict=True):
+            lines = results.runs[0].hypotheses[CLEAN]
+            score = results.runs[0].scores[CLEAN][results.main_metric]
+            found[lenpen] = _Tried(score, length_ratio(lines, results.references[0]), lines)
+        best = max(found, key=lambda lenpen: (found[lenpen].score, -abs(lenpen - 1)))
+        write_lines(self.outputs[0].with_suffix(".txt"), found[best].lines)
         standing = Standing(
             system=run.method.name,
             seed=run.seed,
-            score=found[best][0],
+            score=found[best].score,
             lenpen=best,
-            length_ratio=found[best][1],
+            length_ratio=found[best].length_ratio,
             seconds=_seconds(run.training),
             is_still_improving=is_still_improving(read_curves(run.training.log_path)),
             changed_schedule=run.training.changed_schedule(),

@@ -82,7 +82,8 @@ def _applies(experiment: Experiment, method: Method, dimension: Dimension) -> bo
         return False
     try:
         for value in dimension.values:
-            choose_flags(experiment, parse_method(f"{method.name}@{dimension.name}={value}"), True)
+            text = f"{method.name}@{dimension.name}={value}"
+            choose_flags(experiment, parse_method(text, method.recommended), True)
     except IdleSetting:
         return False
     return True

@@ -12,7 +12,7 @@ from typing import Any
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.comparison import Plan, compare, get_ready
-from fairseq_advaug.experiments.methods import Method, parse_method
+from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.scheduler import attempt, in_order
 from fairseq_advaug.experiments.scoring import Validation
 from fairseq_advaug.experiments.space import Dimension, space_of
@@ -99,11 +99,11 @@ class _Search:
                 self._asked[number], state=states.FAIL if trial.failure else states.PRUNED
             )
 
-    def best(self, budget: int) -> Method:
+    def best(self, budget: int) -> str:
         complete = [trial for trial in self.trials[:budget] if trial.is_complete]
         if not complete:
             raise UsageError(f"every trial of {self.name} diverged; give --space a lower lr")
-        return parse_method(max(complete, key=lambda trial: trial.scores[-1]).method)
+        return max(complete, key=lambda trial: trial.scores[-1]).method
 
 
 class Study:
@@ -161,7 +161,7 @@ class Study:
     def _check_corners(self) -> None:
         shop = self.shop
         corners = [
-            parse_method(name + "".join(f"@{each.name}={each.values[end]}" for each in dimensions))
+            shop.parse(name + "".join(f"@{each.name}={each.values[end]}" for each in dimensions))
             for name, dimensions in self.space.items()
             for end in (0, -1)
         ]
@@ -189,7 +189,7 @@ class Study:
                     logger.info(
                         f"trial {number + 1} of {budget}, {trial.method}: {_outcome(trial)}"
                     )
-        plan = get_ready(self.shop, [search.best(budget) for search in searches])
+        plan = get_ready(self.shop, [self.shop.parse(search.best(budget)) for search in searches])
         compare(self.shop, plan)
         return plan
 
@@ -217,7 +217,7 @@ class Study:
                 trial.scores.append(stage.standing().score)
 
     def _validation(self, trial: Trial, look: int) -> Validation:
-        method, planner = parse_method(trial.method), self.shop.planner
+        method, planner = self.shop.parse(trial.method), self.shop.planner
         whole = self.shop.run(method, 1)
         run = self.shop.run(method, 1, LOOKS[look])
         if run.training.has_passed_its_length():  # `compare` has trained this very run before.

@@ -23,10 +23,18 @@ from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.fine_tuning import check_fine_tuning, fit_to_pretrained
 from fairseq_advaug.experiments.layers import check_methods
 from fairseq_advaug.experiments.methods import Method, parse_method
+from fairseq_advaug.experiments.presets import DENSE, GENTLE, SPARSE
+from fairseq_advaug.experiments.recommendation import (
+    Recommendation,
+    begun_with,
+    is_asked_for,
+    recommend,
+)
 from fairseq_advaug.experiments.runs import Run, RunPlanner
 from fairseq_advaug.experiments.scheduler import in_order, run_stages
 from fairseq_advaug.experiments.scoring import options_for
 from fairseq_advaug.experiments.slurm import SlurmExecutor
+from fairseq_advaug.experiments.space import space_of
 from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
@@ -54,13 +62,30 @@ def languages_of(experiment: Experiment) -> tuple[str, str]:
     return source, target
 
 
-def checked_methods(experiment: Experiment) -> list[Method]:
-    """Refuses all that can be refused without a look at the data."""
+def checked_methods(
+    experiment: Experiment, presets: Sequence[str] = (DENSE, SPARSE, GENTLE)
+) -> list[Method]:
+    """Refuses all that can be refused without a look at the data.
+
+    `recommended` is the first of the presets that has a use for all the user's settings.
+    """
     import_user_dir(experiment.user_dir)
-    methods = [parse_method(text) for text in experiment.method]
+    refusals = []
+    for preset in presets if is_asked_for(experiment) else presets[:1]:
+        try:
+            return _checked_methods(experiment, preset)
+        except UsageError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _checked_methods(experiment: Experiment, recommended: str) -> list[Method]:
+    methods = [parse_method(text, recommended) for text in experiment.method]
     if experiment.fine_tunes:
         check_fine_tuning(experiment, methods)
     check_methods(experiment, methods)
+    if experiment.space:
+        space_of(experiment, methods)
     check_noise(experiment)
     for lenpen in [*experiment.lenpen, *(each.lenpen or 0 for each in methods)]:
         check_search(experiment.beam, lenpen)
@@ -75,10 +100,14 @@ class Workshop:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.methods = checked_methods(experiment)
+        self.recommendation: Recommendation | None = None
+        if is_asked_for(experiment):
+            self._follow_the_rule()
+        else:
+            self.methods = checked_methods(experiment)
         self.langs = languages_of(experiment)
-        both_ways = any(each.pretrain or each.both_ways for each in self.methods)
-        self._text = None if experiment.data else RawText(experiment, self.langs, both_ways)
+        joins = any(x.pretrain or x.both_ways or "pointers" in x.augments for x in self.methods)
+        self._text = None if experiment.data else RawText(experiment, self.langs, joins)
         raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
         if experiment.data and raw:
             raise UsageError("--data is prepared already; leave out the options for raw text")
@@ -96,6 +125,23 @@ class Workshop:
                 if "inline-casing" in method.own_settings:
                     raise UsageError(f"{problem}; leave out @inline-casing")
                 logger.warning(f"warning: {problem}; it trains without inline casing")
+
+    def _follow_the_rule(self) -> None:
+        """Settings that were written for `dense`, such as @weight, keep their meaning."""
+        experiment = self.experiment
+        langs = languages_of(experiment)
+        text = None if experiment.data else RawText(experiment, langs, False)
+        found = recommend(experiment, langs, text)
+        presets = [found.preset] if begun_with(experiment.out) else [found.preset, DENSE]
+        self.methods = checked_methods(experiment, presets)
+        if self.methods[0].recommended != found.preset:
+            reason = f"your settings do not fit {found.preset}, which the rule would pick"
+            found = Recommendation(DENSE, reason)
+        self.recommendation = found
+
+    def parse(self, text: str) -> Method:
+        """A further method, such as a trial of `tune`."""
+        return parse_method(text, self.methods[0].recommended)
 
     def _has_inline_casing(self) -> bool:
         options = self.experiment.prepare
@@ -132,6 +178,9 @@ class Workshop:
             logger.info(f"another command is working in {out}; waiting for it to end")
             lock.acquire()
         try:
+            if self.recommendation:
+                logger.info(str(self.recommendation))
+                self.recommendation.save(out)
             yield
         finally:
             lock.release()

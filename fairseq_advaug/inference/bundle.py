@@ -17,7 +17,7 @@ from fairseq_advaug.corpus.record import text_files
 from fairseq_advaug.errors import UsageError
 
 MANIFEST_NAME = "bundle.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks `pointers`.
 MODEL_NAMES = {"fairseq": "model.pt", "ctranslate2": "model.bin"}  # By engine.
 _HOW_TO_EXPORT = "`fairseq-advaug export CHECKPOINT --format bundle --output FOLDER`"
 _HOW_TO_TRANSLATE = """\
@@ -48,6 +48,7 @@ class Manifest:
     # Of the files for text. One that is cut short would still load, and spoil every translation.
     sha256: dict[str, str] = field(default_factory=dict)
     lenpen: float = 1.0  # Unless the one who translates names another.
+    pointers: tuple[str, ...] = ()  # The labels by which the model copies a word, if it does.
 
     @property
     def langs(self) -> tuple[str, str]:
@@ -66,7 +67,11 @@ def complete_bundle(folder: Path, data: Path, manifest: Manifest) -> None:
     """Make a bundle of a folder that holds a model, with the files for text from `data`."""
     copies = [Path(shutil.copyfile(path, folder / path.name)) for path in text_files(data)]
     manifest = replace(manifest, sha256={path.name: _digest(path) for path in copies})
-    text = json.dumps({"format_version": FORMAT_VERSION, **asdict(manifest)}, indent=2)
+    content = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+    if not manifest.pointers:  # Then it may be handed to someone with an earlier release.
+        content["format_version"] = 1
+        del content["pointers"]
+    text = json.dumps(content, indent=2)
     (folder / MANIFEST_NAME).write_text(text + "\n", encoding="utf-8")
 
 
@@ -102,7 +107,7 @@ def _read_manifest(folder: Path) -> Manifest:
         raise UsageError(f"{folder} is no bundle; write one with {_HOW_TO_EXPORT}")
     try:
         stored = json.loads(path.read_bytes())
-        if stored.pop("format_version") == FORMAT_VERSION and stored["engine"] in MODEL_NAMES:
+        if stored.pop("format_version") in (1, FORMAT_VERSION) and stored["engine"] in MODEL_NAMES:
             tags = Tags(**_with_tuples(stored.pop("tags")))
             return Manifest(**_with_tuples(stored), tags=tags)
     except (ValueError, KeyError, TypeError, AttributeError):

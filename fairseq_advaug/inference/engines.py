@@ -12,6 +12,7 @@ from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_advaug.checkpoints.loading import TrainedModel
 from fairseq_advaug.checkpoints.tags import Tags
+from fairseq_advaug.corpus.pointers import Pointers
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.bundle import Manifest
 
@@ -60,10 +61,24 @@ class Found(NamedTuple):
     is_cut: bool  # Whether the length limit ended it, and not the model.
 
 
+class _Finished(NamedTuple):
+    pieces: Pieces  # With its tags and its end.
+    log_probability: float
+
+
 class Engine(ABC):
-    def __init__(self, tags: Tags, max_positions: tuple[int, int], device_type: str) -> None:
-        self.tags, self.max_positions = tags, max_positions
+    def __init__(
+        self,
+        tags: Tags,
+        max_positions: tuple[int, int],
+        device_type: str,
+        pointers: tuple[str, ...] = (),
+    ) -> None:
+        self.tags, self.max_positions, self._pointers = tags, max_positions, Pointers(pointers)
         self._batch_tokens = _SOURCE_TOKENS_A_BATCH[device_type]
+
+    def remember_searches(self) -> None:  # noqa: B027
+        """For a caller that will translate the same text with several length penalties."""
 
     @property
     def longest_source(self) -> int:
@@ -72,7 +87,9 @@ class Engine(ABC):
 
     def search(self, sources: Sequence[Pieces], beam: int, lenpen: float) -> Iterator[Found]:
         """The best translation of each source, in the order in which they are finished."""
-        tagged = [self.tags.source(pieces) for pieces in sources]
+        pointers = self._pointers
+        labels = [pointers.labels(pieces, self.longest_source) for pieces in sources]
+        tagged = list(map(self.tags.source, map(pointers.labelled, sources, labels)))
         most_tokens = self._batch_tokens * _USUAL_BEAM // max(beam, _USUAL_BEAM)
         for batch in _batches(tagged, most_tokens):
             limit = _LENGTH_FACTOR * len(tagged[batch[0]]) + _LENGTH_MARGIN
@@ -80,7 +97,8 @@ class Engine(ABC):
             outputs = self._search_batch([tagged[each] for each in batch], beam, lenpen, limit)
             for position, output in zip(batch, outputs, strict=True):
                 pieces = self.tags.strip(output)
-                yield Found(position, pieces, len(self.tags.target(pieces)) >= limit)
+                spelt = pointers.spelt_out(pieces, sources[position], labels[position])
+                yield Found(position, spelt, len(self.tags.target(pieces)) >= limit)
 
     @abstractmethod
     def _search_batch(
@@ -95,13 +113,27 @@ class FairseqEngine(Engine):
         trained.cfg.generation.no_beamable_mm = True  # It would tie fconv to one width of beam.
         self.hub = GeneratorHubInterface(trained.cfg, trained.task, [trained.build()]).to(device)
         self.model = self.hub.models[0]
-        super().__init__(trained.tags, tuple(self.hub.max_positions), device.type)
+        super().__init__(trained.tags, tuple(self.hub.max_positions), device.type, trained.pointers)
         trained.cfg.dataset.max_tokens = max(self.max_positions[0], self._batch_tokens)
+        self._remembered: dict[object, list[list[_Finished]]] | None = None
 
-    @torch.inference_mode()
+    def remember_searches(self) -> None:
+        self._remembered = {}
+
     def _search_batch(
         self, sources: list[Pieces], beam: int, lenpen: float, limit: int
     ) -> list[Pieces]:
+        """In fairseq the penalty has no say in the search. It only ranks what that has found."""
+        memory = {} if self._remembered is None else self._remembered
+        if (key := (beam, limit, *map(tuple, sources))) not in memory:
+            memory[key] = self._finished(sources, beam, limit)
+        return [
+            max(own, key=lambda each: each.log_probability / len(each.pieces) ** lenpen).pieces
+            for own in memory[key]
+        ]
+
+    @torch.inference_mode()
+    def _finished(self, sources: list[Pieces], beam: int, limit: int) -> list[list[_Finished]]:
         source_dict, target_dict, device = self.hub.src_dict, self.hub.tgt_dict, self.hub.device
         rows = [torch.tensor([source_dict.index(piece) for piece in each]) for each in sources]
         tokens = data_utils.collate_tokens(rows, source_dict.pad(), left_pad=True)  # [B, S]
@@ -112,7 +144,7 @@ class FairseqEngine(Engine):
             target_dict,
             beam_size=beam,
             max_len_b=limit,
-            len_penalty=lenpen,
+            normalize_scores=False,
             eos=target_dict.index(self.tags.after_target[-1]),
         )
         if hasattr(self.model, "set_beam_size"):  # fairseq leaves an earlier beam set if this is 1.
@@ -123,7 +155,13 @@ class FairseqEngine(Engine):
             prefix_tokens=prefix.repeat(len(rows), 1).to(device) if len(prefix) else None,
             bos_token=target_dict.index(self.tags.decoder_start),
         )
-        return [[target_dict[token] for token in best["tokens"].tolist()] for best, *_ in found]
+        return [
+            [
+                _Finished([target_dict[t] for t in x["tokens"].tolist()], float(x["score"]))
+                for x in own
+            ]
+            for own in found
+        ]
 
 
 class CTranslate2Engine(Engine):
@@ -135,7 +173,7 @@ class CTranslate2Engine(Engine):
         except (RuntimeError, ValueError) as error:
             remedy = "copy the bundle again" + (", or try --cpu" if device == "cuda" else "")
             raise UsageError(f"CTranslate2 cannot load {folder} ({error}); {remedy}") from None
-        super().__init__(manifest.tags, manifest.max_positions, device)
+        super().__init__(manifest.tags, manifest.max_positions, device, manifest.pointers)
 
     def _search_batch(
         self, sources: list[Pieces], beam: int, lenpen: float, limit: int

@@ -199,6 +199,7 @@ class _Export:
             max_positions=utils.resolve_max_positions(*limits),
             usual_length=_usual_length(corpus),
             tags=trained.tags,
+            pointers=trained.pointers,
         )
 
     def _pair(self, langs: Langs) -> tuple[str, str]:

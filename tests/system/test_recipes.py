@@ -383,3 +383,31 @@ def test_an_archive_writes_only_inside_its_folder(tmp_path):
 )
 def test_a_bad_option_is_refused(recipe, arguments, message):
     assert message in recipe("multi30k", "--corpus", ".", *arguments, fails=True).stderr
+
+
+def test_americasnlp_takes_one_language_from_the_tasks_repository(
+    recipe, sentences, mirror, tmp_path
+):
+    def pairs(stem, lang, count):
+        return {
+            f"{stem}.es": lines(sentences(0, count)),
+            f"{stem}.{lang}": lines(sentences(1, count)),
+        }
+
+    files = pairs("data/wixarika-spanish/train", "wix", 60) | pairs(
+        "data/wixarika-spanish/dev", "hch", 5
+    )
+    files |= pairs("pilot_data/wixarika-spanish/train", "wix", 9)
+    files |= pairs("data/hñähñu-spanish/train", "oto", 50) | pairs(
+        "data/hñähñu-spanish/dev", "oto", 7
+    )
+    files |= {"data/wixarika-spanish/test.es": lines(sentences(0, 4))}
+    files |= {"test_data/test.hch": lines(sentences(1, 4))}
+    name = (EXAMPLES / "lib/downloads/americasnlp.txt").read_text().strip().rpartition("/")[2]
+    (mirror[0] / name).write_bytes(archive({f"task/{k}": v for k, v in files.items()}))
+    recipe("americasnlp", "--target", "hch", *DRY, **mirror[1])
+    assert lines_of(tmp_path / "out", "train.hch", "valid.hch", "test.hch") == [60, 5, 4]
+    shutil.rmtree(tmp_path / "out")
+    options = ["--target", "oto", "--corpus", mirror[0] / name, "--method", "baseline"]
+    assert "half of the dev set" in recipe("americasnlp", *options, *DRY).stderr
+    assert lines_of(tmp_path / "out", "train.oto", "valid.es", "test.oto") == [50, 3, 4]

@@ -1,0 +1,126 @@
+"""The rule that says which preset `recommended` is for a corpus, and a folder's memory of it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fairseq_advaug.corpus.alignment import words_of
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.formats.base import Pair
+from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.data import Data, RawText
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.presets import DENSE, GENTLE, PRESETS, RECOMMENDED, SPARSE
+from fairseq_advaug.experiments.store import load_json, save_json
+
+FILE_NAME = "recommended.json"
+# docs/methods.md has the corpora on both sides of these limits.
+_LEAST_UNKNOWN = 0.10
+_LEAST_SHARED_LETTERS = 0.5
+_MOST_PAIRS = 20_000
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    preset: str
+    reason: str  # It follows "as".
+
+    def __str__(self) -> str:
+        return f"{RECOMMENDED} is {self.preset} here, as {self.reason}"
+
+    def save(self, out: Path) -> None:
+        save_json(out / FILE_NAME, asdict(self))
+
+
+def is_asked_for(experiment: Experiment) -> bool:
+    return any(RECOMMENDED in text.partition("@")[0].split("+") for text in experiment.method)
+
+
+def begun_with(out: Path) -> Recommendation | None:
+    """What a folder must go on with, whatever today's rule says. None until it has a model."""
+    if not any(out.glob("*/**/checkpoint*.pt")):
+        return None
+    if (path := out / FILE_NAME).is_file():
+        stored = load_json(path)
+        if stored.get("preset") not in PRESETS:
+            raise UsageError(f"{path} names no preset of this release; upgrade fairseq-advaug")
+        return Recommendation(stored["preset"], stored.get("reason", "this folder began with it"))
+    # Before there was a rule, the name meant `dense`, which may not be past its first stage.
+    named = any(RECOMMENDED.encode() in each.read_bytes() for each in out.glob("experiment*.yaml"))
+    if any(out.glob(f"*{RECOMMENDED}*-seed*")) or (named and any(out.glob("pretrain*-seed*"))):
+        return Recommendation(DENSE, "this folder began with it")
+    return None
+
+
+def unknown_share(training: Iterable[str], validation: Sequence[str] | None) -> float:
+    """Of the running words of new text. Without any, those that occur once estimate it (Good)."""
+    counts = Counter(word for line in training for word in words_of(line))
+    if validation is None:
+        return sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
+    words = [word for line in validation for word in words_of(line)]
+    return sum(word not in counts for word in words) / max(len(words), 1)
+
+
+def shared_letters(pairs: Sequence[Pair]) -> float:
+    """How far the two sides' shares of letters overlap. It is near 0 for two scripts."""
+    shares = []
+    for side in zip(*pairs, strict=True):
+        counts = Counter(filter(str.isalpha, "".join(side).lower()))
+        shares.append({letter: count / counts.total() for letter, count in counts.items()})
+    return sum(min(share, shares[1].get(letter, 0)) for letter, share in shares[0].items())
+
+
+def by_statistics(pairs: Sequence[Pair], validation: Sequence[str] | None) -> Recommendation:
+    if len(pairs) > _MOST_PAIRS:
+        return Recommendation(DENSE, f"the corpus has more than {_MOST_PAIRS:,} pairs")
+    unknown = unknown_share((source for source, _ in pairs), validation)
+    found = f"{unknown:.1%} of the source words of new text are unknown to training"
+    if unknown < _LEAST_UNKNOWN:
+        return Recommendation(DENSE, f"{found}, which is under {_LEAST_UNKNOWN:.0%}")
+    if shared_letters(pairs) < _LEAST_SHARED_LETTERS:
+        return Recommendation(DENSE, "the two scripts differ, so no unknown word can be copied")
+    return Recommendation(SPARSE, f"{found}, which is {_LEAST_UNKNOWN:.0%} or more")
+
+
+def recommend(experiment: Experiment, langs: Pair, text: RawText | None) -> Recommendation:
+    if begun := begun_with(experiment.out):
+        return begun
+    if experiment.fine_tunes:
+        return Recommendation(GENTLE, "stronger methods did a pretrained model harm")
+    if text is None:
+        assert experiment.data is not None
+        data = Data(BinaryFolder(experiment.data, *langs))
+        is_fit = data.is_joined and Record.load(data.path).settings.fallback == "bytes"
+        found = by_statistics(*_text_of(data))
+    else:
+        is_fit = text.can_have_pointers
+        valid = text.texts.get("valid")
+        pairs = list(itertools.islice(text.texts["train"].pairs(), _MOST_PAIRS + 1))
+        found = by_statistics(pairs, valid and [source for source, _ in valid.pairs()])
+    obstacles = {
+        "--like": "like" in experiment.prepare,
+        "--finetune-from-model": "finetune-from-model" in experiment.user_flags,
+        "--size": experiment.size != Experiment.size,
+        "--monolingual": experiment.monolingual,
+        "separate dictionaries, or none of bytes": not is_fit,
+    }
+    if found.preset == SPARSE and (names := [name for name, given in obstacles.items() if given]):
+        return Recommendation(DENSE, f"{SPARSE}, which the text calls for, is not for {names[0]}")
+    return found
+
+
+def _text_of(data: Data) -> tuple[list[Pair], list[str] | None]:
+    """The training pairs, or one more than the rule counts, and the validation sources."""
+    corpus, sides = data.corpus, []
+    for lang in corpus.langs:
+        codec, symbols = Codec(data.path, lang), corpus.load_dictionary(lang).symbols
+        rows = corpus.dataset("train", lang)
+        kept = (rows[i].tolist()[:-1] for i in range(min(len(rows), _MOST_PAIRS + 1)))
+        sides.append([codec.decode(" ".join(symbols[token] for token in row)) for row in kept])
+    source = data.raw("valid")[0]
+    valid = source.read_text(encoding="utf-8").splitlines() if source.is_file() else None
+    return list(zip(*sides, strict=True)), valid

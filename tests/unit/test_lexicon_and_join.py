@@ -1,0 +1,146 @@
+"""The augmentations that make new pairs from old ones. All sentences here are synthetic."""
+
+import random
+from collections import Counter
+
+import pytest
+from harness import STOCK, Trainee, augment, succeeds
+
+from fairseq_advaug.corpus.alignment import Alignment, words_of
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.experiments.data import BothWays, Data
+
+SOURCES = [
+    "ọmọ",
+    "ìwé",
+    "ajá",
+    "ẹyẹ",
+    "ilé",
+    "собака",
+    "книга",
+    "дом",
+    "किताब",
+    "मेज़",
+    "niño",
+    "árbol",
+]
+TARGETS = [
+    "m+k+",
+    "ye'",
+    "ĩñẽ",
+    "'aix+",
+    "kèq",
+    "dör",
+    "tsiru'",
+    "wéx",
+    "ulà",
+    "diché",
+    "temu",
+    "niwe",
+]
+TRANSLATIONS = dict(zip(SOURCES, TARGETS, strict=True))
+COUNT = 60
+
+
+def sentences():
+    """Three words, which the target has in the opposite order."""
+    rng = random.Random(0)
+    words = [rng.sample(SOURCES, 3) for _ in range(COUNT)]
+    return (
+        [f"{' '.join(each).capitalize()}." for each in words],
+        [f"{' '.join(map(TRANSLATIONS.get, each[::-1]))}!" for each in words],
+    )
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("words")
+    for lang, lines in zip(("src", "tgt"), sentences(), strict=True):
+        for split in ("train", "valid"):
+            (root / f"{split}.{lang}").write_text("".join(f"{line}\n" for line in lines))
+    files = ["--trainpref", root / "train", "--validpref", root / "valid", "--joined-dictionary"]
+    kinds = {"bpe": ["--bpe-merges=40"], "unigram": ["--sentencepiece=70", "--inline-casing"]}
+    for name, flags in kinds.items():
+        succeeds("prepare", "-ssrc", "-ttgt", *files, "--destdir", root / name, *flags)
+    BothWays.of(Data(BinaryFolder(root / "bpe", "src", "tgt")), root).run()
+    return root
+
+
+def learnt(folder, method, *flags):
+    """The pairs, as text, that a step learns from the whole corpus as one batch."""
+    trainee = Trainee(folder, *STOCK, *augment(method), *flags)
+    batch = trainee.task.augment(trainee.batch(range(len(trainee.pairs))), trainee.model, {})
+    inputs, target = batch["net_input"], batch["target"]
+    assert batch["ntokens"] == target.ne(1).sum()
+    assert batch["nsentences"] == len(batch["id"]) == len(target)
+    real = target[:, 1:] != 1
+    assert inputs["prev_output_tokens"][:, 1:][real].equal(target[:, :-1][real])
+    assert target.eq(2).sum() == inputs["src_tokens"].eq(2).sum() == len(target)
+    dictionary, codec = trainee.task.source_dictionary, Codec(folder, "src")
+    sides = (
+        dictionary.string(x, extra_symbols_to_ignore=[1]) for x in (inputs["src_tokens"], target)
+    )
+    return list(zip(*(map(codec.decode, side.split("\n")) for side in sides), strict=True))
+
+
+def test_words_are_aligned_from_the_pairs_alone():
+    alignment = Alignment(*sentences())
+    assert alignment.best == TRANSLATIONS
+    source, target = ["ilé", "perú", "дом", "ilé"], ["kèq", "wéx", "perú", "kèq"]
+    assert alignment.links(source, target) == [(0, 0), (1, 2), (2, 1), (3, 3)]
+    assert Alignment(["..."], ["!"]).best == {}
+    assert words_of("我是 Ye' m+k+, 12") == ["我", "是", "ye'", "m+k+", "12"]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_new_words_translate_each_other_and_take_the_old_ones_places(folders, kind):
+    pairs = learnt(folders / kind, "lexicon:prob=1:unknown=0:gloss=0")
+    for source, target in pairs:
+        assert source[-1] + target[-1] == ".!"
+        assert [TRANSLATIONS[word] for word in words_of(source)] == words_of(target)[::-1]
+    assert (
+        sum(source[0].isupper() for source, _ in pairs) > COUNT / 2
+    )  # Devanagari has no capitals.
+    assert len({source for source, _ in pairs} - set(sentences()[0])) > COUNT * 0.8
+
+
+def test_an_unknown_word_is_the_same_on_both_sides(folders):
+    for source, target in learnt(folders / "bpe", "lexicon:prob=1:unknown=1:gloss=0"):
+        words = source[:-1].lower().split()
+        assert words == target[:-1].lower().split()[::-1] and not set(words) & set(SOURCES)
+
+
+def test_a_gloss_follows_its_source_word_for_word(folders):
+    pairs = learnt(folders / "bpe", "lexicon:prob=0.3:gloss=1")
+    for source, target in pairs:
+        words = source[:-1].lower().split()
+        assert [TRANSLATIONS.get(word, word) for word in words] == target[:-1].lower().split()
+    new = sum(word not in SOURCES for source, _ in pairs for word in source[:-1].lower().split())
+    assert 0 < new < COUNT
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_joining_keeps_every_pair_once_and_both_sides_in_one_order(folders, kind):
+    pairs, parts = learnt(folders / kind, "join:prob=1:most=2"), Counter()
+    for source, target in pairs:
+        parts.update(zip(source[:-1].split(". "), target[:-1].split("! "), strict=True))
+    assert len(pairs) == COUNT / 2
+    assert parts == Counter((s[:-1], t[:-1]) for s, t in zip(*sentences(), strict=True))
+
+
+def test_no_joined_pair_is_too_long_for_the_model(folders):
+    codec = Codec(folders / "bpe", "tgt")
+    longest = max(len(codec.pieces(line)) for line in sentences()[1]) + 5
+    pairs = learnt(folders / "bpe", "join:prob=1", f"--max-target-positions={longest}")
+    assert len(pairs) < COUNT and max(len(codec.pieces(t)) + 1 for _, t in pairs) <= longest
+
+
+def test_the_two_directions_are_never_mixed(folders):
+    pairs = learnt(folders / "data-both-ways", "lexicon:prob=1:unknown=0,join:prob=1")
+    directions = Counter(
+        tuple(frozenset(word in SOURCES for word in words_of(side)) for side in pair)
+        for pair in pairs
+    )
+    forward = frozenset([True]), frozenset([False])
+    assert set(directions) == {forward, forward[::-1]} and len(pairs) <= COUNT
