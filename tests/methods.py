@@ -51,7 +51,10 @@ def all_methods():
     methods["agree-bpe"] = lambda lms: [*terms("clean,agree"), *augment("bpe-dropout")]
     methods["noisy-view"] = lambda lms: [*terms("clean,simcut:noisy=true"), *augment(SURFACE)]
     methods["noisy-data"] = lambda lms: [*STOCK, *augment(f"sca,swap,{SURFACE}", lms)]
-    methods["new-pairs"] = lambda lms: [*terms("clean,simcut"), *augment("lexicon,join:prob=0.5")]
+    methods["new-pairs"] = lambda lms: [
+        *terms("clean,simcut"),
+        *augment("lexicon,join:prob=0.5,pointers"),
+    ]
     return methods
 
 

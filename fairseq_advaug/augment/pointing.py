@@ -10,7 +10,7 @@ from fairseq import utils
 from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.augment.joining import Pair
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.corpus.pointers import Pointers, labels_in
+from fairseq_advaug.corpus.pointers import Labels, Pointers, labelled, labels_in
 from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
 
@@ -32,36 +32,24 @@ class Pointing(InLoader):
             raise UsageError("--augment pointers does not fit a pretrained model; leave it out")
         if self._dictionary != task.target_dictionary or not self._pointers.symbols:
             raise UsageError(
-                "--augment pointers needs one dictionary for both languages, with pieces for "
-                "bytes; prepare with --joined-dictionary and the default --fallback"
+                "--augment pointers needs one BPE dictionary for both languages, with pieces for "
+                "bytes; prepare with --joined-dictionary, and without --sentencepiece or --fallback"
             )
-        self._room = task.max_positions()[0]
 
     def point(self, pair: Pair, noisy: list[int], rng: random.Random) -> tuple[Pair, list[int]]:
-        """The labels follow the noisy source. The target uses those that both sources have."""
+        """The labels follow the noisy source. The pair gets those of the words that it has too."""
         if rng.random() < self.own.plain:
             return pair, noisy
-        rows, sides = (noisy, pair.source, pair.target), ("source", "source", "target")
-        inners = [self._texts[side].inner(row) for side, row in zip(sides, rows, strict=True)]
-        symbols, indices, pointers = (
-            self._dictionary.symbols,
-            self._dictionary.indices,
-            self._pointers,
-        )
-        seen, clean, target = (
-            [symbols[token] for token in row[inner]]
-            for row, inner in zip(rows, inners, strict=True)
-        )
-        room = self._room - (len(noisy) - len(seen))
-        labels, of_clean = pointers.labels(seen, room), pointers.labels(clean, room)
+        labels = self._pointers.labels(self._pieces(noisy, "source"))
+        of_clean = self._pointers.labels(self._pieces(pair.source, "source"))
         shared = {word: label for word, label in labels.items() if word in of_clean}
-        pieces = (
-            pointers.labelled(seen, labels),
-            pointers.labelled(clean, shared),
-            pointers.pointing(target, shared),
-        )
-        noisy, *new = (
-            [*row[: inner.start], *(indices[piece] for piece in own), *row[inner.stop :]]
-            for row, inner, own in zip(rows, inners, pieces, strict=True)
-        )
-        return Pair(pair.id, *new), noisy
+        source = self._labelled(pair.source, "source", shared)
+        target = self._labelled(pair.target, "target", shared)
+        return Pair(pair.id, source, target), self._labelled(noisy, "source", labels)
+
+    def _pieces(self, row: list[int], side: str) -> list[str]:
+        return [self._dictionary.symbols[token] for token in row[self._texts[side].inner(row)]]
+
+    def _labelled(self, row: list[int], side: str, labels: Labels) -> list[int]:
+        inner, pieces = self._texts[side].inner(row), labelled(self._pieces(row, side), labels)
+        return [*row[: inner.start], *map(self._dictionary.index, pieces), *row[inner.stop :]]

@@ -165,7 +165,7 @@ class RawText:
     """The experiment's files of text, found and checked."""
 
     def __init__(self, experiment: Experiment, langs: Pair, both_ways: bool) -> None:
-        """`both_ways` asks for a joined dictionary, which `pointers` needs too."""
+        """Training on both directions needs a joined dictionary."""
         self.experiment, self.langs, self.both_ways = experiment, langs, both_ways
         self.options = dict(experiment.prepare)
         layout = Layout(**{name: self.options.get(name) for name in _LAYOUT})
@@ -219,9 +219,10 @@ class RawText:
 
     @property
     def can_have_pointers(self) -> bool:
-        """They need one dictionary, with pieces for bytes."""
-        is_joined = not self.sets_subwords or self.options.get("joined_dictionary")
-        return bool(is_joined) and self.options.get("fallback", "bytes") == "bytes"
+        """They need one BPE dictionary, with pieces for bytes."""
+        options = self.options | self._subwords(0, self.experiment.out / "data")
+        is_fit = "joined_dictionary" in options and "sentencepiece" not in options
+        return is_fit and options.get("fallback", "bytes") == "bytes"
 
     def _subwords(self, pieces: int, folder: Path) -> dict[str, Any]:
         """SentencePiece if a side has no spaces, as Chinese or Thai, and otherwise joint BPE."""

@@ -22,7 +22,7 @@ PRESETS = {
     DENSE: _DENSE,
     SPARSE: Preset(
         "clean",
-        "@max-tokens=512@lr=2e-3@dropout=0@average=5",
+        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@average=5",
         "lexicon:prob=0.4:gloss=0.6,join:prob=0.5,pointers",
     ),
     GENTLE: Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),

@@ -7,12 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fairseq_advaug.corpus.alignment import words_of
-from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.formats.base import Pair
-from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.data import Data, RawText
+from fairseq_advaug.experiments.data import RawText
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.presets import DENSE, GENTLE, PRESETS, RECOMMENDED, SPARSE
 from fairseq_advaug.experiments.store import load_json, save_json
@@ -86,41 +83,23 @@ def by_statistics(pairs: Sequence[Pair], validation: Sequence[str] | None) -> Re
     return Recommendation(SPARSE, f"{found}, which is {_LEAST_UNKNOWN:.0%} or more")
 
 
-def recommend(experiment: Experiment, langs: Pair, text: RawText | None) -> Recommendation:
+def recommend(experiment: Experiment, text: RawText | None) -> Recommendation:
     if begun := begun_with(experiment.out):
         return begun
     if experiment.fine_tunes:
         return Recommendation(GENTLE, "stronger methods did a pretrained model harm")
     if text is None:
-        assert experiment.data is not None
-        data = Data(BinaryFolder(experiment.data, *langs))
-        is_fit = data.is_joined and Record.load(data.path).settings.fallback == "bytes"
-        found = by_statistics(*_text_of(data))
-    else:
-        is_fit = text.can_have_pointers
-        valid = text.texts.get("valid")
-        pairs = list(itertools.islice(text.texts["train"].pairs(), _MOST_PAIRS + 1))
-        found = by_statistics(pairs, valid and [source for source, _ in valid.pairs()])
+        return Recommendation(DENSE, f"{SPARSE} needs raw text, and --data is prepared already")
+    valid = text.texts.get("valid")
+    pairs = list(itertools.islice(text.texts["train"].pairs(), _MOST_PAIRS + 1))
+    found = by_statistics(pairs, [source for source, _ in valid.pairs()] if valid else None)
     obstacles = {
         "--like": "like" in experiment.prepare,
         "--finetune-from-model": "finetune-from-model" in experiment.user_flags,
         "--size": experiment.size != Experiment.size,
         "--monolingual": experiment.monolingual,
-        "separate dictionaries, or none of bytes": not is_fit,
+        "other subwords than joint BPE with bytes": not text.can_have_pointers,
     }
     if found.preset == SPARSE and (names := [name for name, given in obstacles.items() if given]):
         return Recommendation(DENSE, f"{SPARSE}, which the text calls for, is not for {names[0]}")
     return found
-
-
-def _text_of(data: Data) -> tuple[list[Pair], list[str] | None]:
-    """The training pairs, or one more than the rule counts, and the validation sources."""
-    corpus, sides = data.corpus, []
-    for lang in corpus.langs:
-        codec, symbols = Codec(data.path, lang), corpus.load_dictionary(lang).symbols
-        rows = corpus.dataset("train", lang)
-        kept = (rows[i].tolist()[:-1] for i in range(min(len(rows), _MOST_PAIRS + 1)))
-        sides.append([codec.decode(" ".join(symbols[token] for token in row)) for row in kept])
-    source = data.raw("valid")[0]
-    valid = source.read_text(encoding="utf-8").splitlines() if source.is_file() else None
-    return list(zip(*sides, strict=True)), valid

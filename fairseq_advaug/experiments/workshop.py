@@ -106,8 +106,8 @@ class Workshop:
         else:
             self.methods = checked_methods(experiment)
         self.langs = languages_of(experiment)
-        joins = any(x.pretrain or x.both_ways or "pointers" in x.augments for x in self.methods)
-        self._text = None if experiment.data else RawText(experiment, self.langs, joins)
+        both_ways = any(each.pretrain or each.both_ways for each in self.methods)
+        self._text = None if experiment.data else RawText(experiment, self.langs, both_ways)
         raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
         if experiment.data and raw:
             raise UsageError("--data is prepared already; leave out the options for raw text")
@@ -120,6 +120,7 @@ class Workshop:
         self._real: dict[Variant, Data] = {}
         self._synthetic: Data | None = None
         for method in self.methods:
+            self._say_whose_pieces(method)
             if obstacle := self._against_casing(method):
                 problem = f"--method {method.name} cannot choose its casing, because of {obstacle}"
                 if "inline-casing" in method.own_settings:
@@ -131,10 +132,14 @@ class Workshop:
         experiment = self.experiment
         langs = languages_of(experiment)
         text = None if experiment.data else RawText(experiment, langs, False)
-        found = recommend(experiment, langs, text)
-        presets = [found.preset] if begun_with(experiment.out) else [found.preset, DENSE]
-        self.methods = checked_methods(experiment, presets)
+        found = recommend(experiment, text)
+        self.methods = checked_methods(experiment, [found.preset, DENSE])
         if self.methods[0].recommended != found.preset:
+            if begun_with(experiment.out):
+                raise UsageError(
+                    f"recommended is {found.preset} in this folder, and your settings are for "
+                    f"{DENSE}; write {DENSE} in its place, or name another --out"
+                )
             reason = f"your settings do not fit {found.preset}, which the rule would pick"
             found = Recommendation(DENSE, reason)
         self.recommendation = found
@@ -142,6 +147,20 @@ class Workshop:
     def parse(self, text: str) -> Method:
         """A further method, such as a trial of `tune`."""
         return parse_method(text, self.methods[0].recommended)
+
+    def _say_whose_pieces(self, method: Method) -> None:
+        experiment = self.experiment
+        if not method.pieces or "pieces" in method.own_settings:
+            return
+        if experiment.data:
+            logger.warning(
+                f"warning: {method.name} is made for {method.pieces:,} merges, and gets those of "
+                "--data; with too few, it copies words that it could have translated"
+            )
+        elif experiment.pieces not in (None, DEFAULT_PIECES) or "bpe_merges" in experiment.prepare:
+            logger.warning(
+                f"note: {method.name} has its own {method.pieces:,} merges; @pieces=N changes them"
+            )
 
     def _has_inline_casing(self) -> bool:
         options = self.experiment.prepare
@@ -165,7 +184,8 @@ class Workshop:
 
     def variant(self, method: Method) -> Variant:
         is_usual = method.inline_casing == self._has_inline_casing() or self._against_casing(method)
-        return Variant(method.pieces, None if is_usual else method.inline_casing)
+        is_given = self.experiment.data and "pieces" not in method.own_settings
+        return Variant(0 if is_given else method.pieces, None if is_usual else method.inline_casing)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

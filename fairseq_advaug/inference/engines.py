@@ -12,7 +12,7 @@ from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_advaug.checkpoints.loading import TrainedModel
 from fairseq_advaug.checkpoints.tags import Tags
-from fairseq_advaug.corpus.pointers import Pointers
+from fairseq_advaug.corpus.pointers import Pointers, labelled
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.bundle import Manifest
 
@@ -88,8 +88,7 @@ class Engine(ABC):
     def search(self, sources: Sequence[Pieces], beam: int, lenpen: float) -> Iterator[Found]:
         """The best translation of each source, in the order in which they are finished."""
         pointers = self._pointers
-        labels = [pointers.labels(pieces, self.longest_source) for pieces in sources]
-        tagged = list(map(self.tags.source, map(pointers.labelled, sources, labels)))
+        tagged = [self.tags.source(labelled(each, pointers.labels(each))) for each in sources]
         most_tokens = self._batch_tokens * _USUAL_BEAM // max(beam, _USUAL_BEAM)
         for batch in _batches(tagged, most_tokens):
             limit = _LENGTH_FACTOR * len(tagged[batch[0]]) + _LENGTH_MARGIN
@@ -97,7 +96,7 @@ class Engine(ABC):
             outputs = self._search_batch([tagged[each] for each in batch], beam, lenpen, limit)
             for position, output in zip(batch, outputs, strict=True):
                 pieces = self.tags.strip(output)
-                spelt = pointers.spelt_out(pieces, sources[position], labels[position])
+                spelt = pointers.spelt_out(pieces, sources[position])
                 yield Found(position, spelt, len(self.tags.target(pieces)) >= limit)
 
     @abstractmethod

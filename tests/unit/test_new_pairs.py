@@ -9,6 +9,9 @@ from harness import STOCK, Trainee, augment, succeeds
 from fairseq_advaug.corpus.alignment import Alignment, words_of
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.pointers import Pointers, labelled, labels_in
+from fairseq_advaug.corpus.record import known_pieces
+from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import BothWays, Data
 
 SOURCES = [
@@ -144,3 +147,43 @@ def test_the_two_directions_are_never_mixed(folders):
     )
     forward = frozenset([True]), frozenset([False])
     assert set(directions) == {forward, forward[::-1]} and len(pairs) <= COUNT
+
+
+def test_pointing_at_words_and_spelling_them_out_gives_the_same_text(folders):
+    codec = Codec(folders / "bpe", "src")
+    pointers = Pointers(labels_in(known_pieces(folders / "bpe", "src")))
+    source = codec.pieces("Ọmọ visitó Ñuñoa, 北京 y Ñuñoa \x01 1.299,50 дом.")
+    target = codec.pieces("1.299,50 ye' Ñuñoa (北京) \x01!")
+    labels = pointers.labels(source)
+    short = labelled(target, labels)
+    assert pointers.spelt_out(labelled(source, labels), source) == source
+    assert sum(piece in labels.values() for piece in short) == 4
+    assert pointers.spelt_out([*short, pointers.symbols[-1]], source) == target
+
+
+def test_a_copy_does_not_run_into_an_unfinished_word():
+    pointers = Pointers(("<0xC0>@@",))
+    source = ["Pe@@", "rú", "Chi@@", "le"]
+    assert labelled(source, pointers.labels(source)) == ["<0xC0>@@", "Chi@@", "le"]
+    assert pointers.spelt_out(["ye@@", "<0xC0>@@"], source) == ["ye", "Pe@@", "rú"]
+
+
+@pytest.mark.parametrize("noise", ["", ",typos:prob=0.5"])
+def test_a_target_points_only_at_labels_that_both_views_of_its_source_have(folders, noise):
+    method = f"lexicon:prob=1:unknown=1,pointers:plain=0.2{noise}"
+    trainee = Trainee(folders / "bpe", *STOCK, *augment(method))
+    batch = trainee.task.augment(trainee.batch(range(COUNT)), trainee.model, {})
+    dictionary = trainee.task.source_dictionary
+    labels = set(map(dictionary.index, labels_in(dictionary.indices)))
+    views = (batch[name]["src_tokens"].tolist() for name in ("net_input", "original_net_input"))
+    used = []
+    for target, *sources in zip(batch["target"].tolist(), *views, strict=True):
+        used.append(labels & set(target))
+        assert all(used[-1] <= set(row) for row in sources)
+    assert COUNT / 2 < sum(map(bool, used)) < COUNT
+
+
+def test_pointers_are_refused_without_a_joined_bpe_dictionary(separate_data, folders):
+    for folder in (separate_data, folders / "unigram"):
+        with pytest.raises(UsageError, match="--joined-dictionary"):
+            Trainee(folder, *STOCK, *augment("pointers")).task.rewriter  # noqa: B018
