@@ -16,4 +16,5 @@ epochs: 2
 lm-epochs: 8
 beam: 1
 metric: bleu
+lenpen: 1
 noise: misspell:0.11

@@ -14,6 +14,7 @@ from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.evaluation import robustness
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet
+from fairseq_advaug.evaluation.scores import length_ratio
 from fairseq_advaug.noise import typos
 
 RESULTS = Path(__file__).parent / "results"
@@ -66,11 +67,10 @@ def _scored(args: argparse.Namespace, sets: list[EvaluationSet], stand_ins: bool
     for run in results.runs:
         for name, scores in run.scores.items():
             sources, outputs = results.sources[name], run.hypotheses[name]
-            lengths = [sum(map(len, x)) for x in (outputs, results.references_of(name)[0])]
             figures = {
                 "bleu": scores.get(robustness.CASELESS, scores["bleu"]),
                 "chrf": scores["chrf"],
-                "length_ratio": lengths[0] / lengths[1],
+                "length_ratio": length_ratio(outputs, results.references_of(name)[0]),
                 "similarity": scores.get(robustness.SIMILARITY),
             }
             for key, first, step in (("copied", 0, 1), ("numbers", 0, 2), ("urls", 1, 2)):

@@ -14,4 +14,5 @@ joined-dictionary: true
 bpe-merges: 4000
 default-flags: --warmup-updates 600 --patience 20
 metric: bleu
+lenpen: 1
 noise: none

@@ -16,5 +16,6 @@ epochs: 40
 lm-epochs: 10
 default-flags: --warmup-updates 600 --patience 10
 metric: tokenized_bleu
+lenpen: 1
 noise: [word:0.05, word:0.1, word:0.15, typos:0.15]
 min-letters: 4

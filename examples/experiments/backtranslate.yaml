@@ -4,4 +4,5 @@ epochs: 15
 lm-epochs: 50
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn

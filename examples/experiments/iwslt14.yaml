@@ -6,6 +6,7 @@ lm-epochs: 50
 default-flags: --weight-decay 0.0001
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn
 joined-dictionary: true
 bpe-merges: 10000

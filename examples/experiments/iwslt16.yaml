@@ -6,6 +6,7 @@ lm-epochs: 50
 default-flags: --advaug-src-ratio 0.15 --advaug-tgt-ratio 0.30
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn
 joined-dictionary: true
 bpe-merges: 20000

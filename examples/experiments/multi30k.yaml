@@ -5,6 +5,7 @@ lm-epochs: 10
 stock-bleu: true
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn
 lowercase: true
 joined-dictionary: true

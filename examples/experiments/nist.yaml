@@ -6,6 +6,7 @@ lm-epochs: 50
 default-flags: --advaug-src-ratio 0.25 --advaug-tgt-ratio 0.50
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn
 lowercase: true
 bpe-merges: 60000

@@ -9,6 +9,7 @@ default-flags: >-
   --save-interval-updates 5000 --keep-interval-updates 1
 noise: none
 metric: bleu
+lenpen: 1
 idle-flags: warn
 joined-dictionary: true
 bpe-merges: 40000

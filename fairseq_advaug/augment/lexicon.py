@@ -7,7 +7,7 @@ Here it can only succeed by reading each word, and by passing on those that it d
 import functools
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,15 @@ class Lexicon:
         words = words_of(source)
         links = self._alignment.links(words, words_of(target))
         return [(i, j) for i, j in links if words[i] not in self.grammar]
+
+    def gloss(self, source: str, given: Mapping[int, str] | None = None) -> str:
+        """Word for word, apart from the places that are `given`. An unknown word stays."""
+        words = {
+            i: _cased_like(word, translation)
+            for i, word in enumerate(WORD.findall(source))
+            if (translation := self.translations.get(word.lower()))
+        }
+        return _replaced(source, {**words, **(given or {})})
 
     def entry(self, rng: random.Random) -> tuple[str, str]:
         return rng.choices(self.entries, cum_weights=self._weights)[0]
@@ -105,9 +114,7 @@ class LexiconSwap(InLoader):
         for i, word in enumerate(WORD.findall(source)):
             if word.lower() not in lexicon.grammar and rng.random() < self.prob:
                 in_source[i], in_target[i] = self._new_words(lexicon, word, word, rng)
-            elif translation := lexicon.translations.get(word.lower()):
-                in_target[i] = _cased_like(word, translation)
-        return _replaced(source, in_source), _replaced(source, in_target)
+        return _replaced(source, in_source), lexicon.gloss(source, in_target)
 
     def _new_words(
         self, lexicon: Lexicon, source: str, target: str, rng: random.Random

@@ -7,6 +7,8 @@ from fairseq_advaug.cli.experiment_options import add_options, experiment_of
 from fairseq_advaug.experiments.comparison import compare, describe, get_ready
 from fairseq_advaug.experiments.workshop import Workshop, checked_methods
 
+DEFAULT_LENPENS = [0.6, 1.0, 1.5, 2.0, 3.0]  # One search serves them all.
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser)
@@ -14,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     configure(parser := argparse.ArgumentParser(allow_abbrev=False))
-    experiment = experiment_of(args, parser, {})
+    experiment = experiment_of(args, parser, {"lenpen": DEFAULT_LENPENS})
     if args.check_options:
         checked_methods(experiment)
         return

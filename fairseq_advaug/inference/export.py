@@ -16,6 +16,7 @@ from fairseq.data import data_utils
 
 from fairseq_advaug.checkpoints import State, average, fingerprints, stock_checkpoint
 from fairseq_advaug.checkpoints.loading import TrainedModel, is_translation_model
+from fairseq_advaug.checkpoints.stock import has_pointers
 from fairseq_advaug.checkpoints.tags import Tags
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
@@ -51,6 +52,11 @@ def export_fairseq(
     if data and is_translation_model(model.state):
         model.checked(langs)
     write_whole(output, _serialised(model.state))
+    if has_pointers(model.state):
+        logger.info(
+            "the model has pointers, which `translate` and `evaluate` use; "
+            "with fairseq's own commands it copies no unknown word"
+        )
 
 
 def export_bundle(

@@ -76,6 +76,16 @@ def test_robust_has_its_own_casing_and_meets_the_standard_noise(out):
     )
 
 
+def test_validation_alone_leaves_the_test_set_unseen_and_sparse_reaches_its_bundle(out):
+    options = ["--method", "baseline,sparse@pieces=100@average=2"]
+    run = out / "sparse@pieces=100@average=2-seed1"
+    printed = compare(*options, "--validate-only").stdout
+    assert f"{read_json(run / 'valid.json')['score']:.2f}" in printed and "test" not in printed
+    assert (run / "valid.txt").is_file() and not (run / "translations-test.json").exists()
+    assert not compare("--method", options[1].partition(",")[2]).trained
+    assert read_json(out / "bundle" / "bundle.json")["pointers"]
+
+
 def test_the_dry_runs_command_trains_the_same_model_on_stock_fairseq(finished, out):
     line = next(line for line in finished[1].splitlines() if line.startswith("fairseq-train"))
     fairseq("train", *shlex.split(line)[1:], "--save-dir", "by-hand")

@@ -56,6 +56,20 @@ def test_a_bundle_translates_as_its_checkpoint_did(stored, kind):
     assert "upgrade fairseq-advaug" in refusal(*command)
 
 
+@pytest.mark.parametrize("kind", ["stored", "bundle", "ctranslate2"])
+def test_a_bundle_with_pointers_copies_an_unknown_word(tmp_path, kind):
+    sample = ROOT / "tests" / "fixtures" / "bundle-v2"
+    folder = sample / "bundle"
+    if kind == "ctranslate2":
+        pytest.importorskip(kind)
+    if kind != "stored":
+        succeeds(
+            "export", folder / "model.pt", "--format", kind, "--output", folder := tmp_path / kind
+        )
+    translated = succeeds("translate", folder, "--input", sample / "sources", "--beam=1")
+    assert translated == (sample / "translations").read_text() and translated.count("Ñuñoa") > 2
+
+
 def test_training_resumes_with_its_lms_and_its_curriculum(stored):
     before = load("fixed/checkpoint_last.pt")["criterion"]["_extra_state"]
     assert "starts untrained" not in resume(stored, 401).log
