@@ -17,7 +17,7 @@ from fairseq_advaug.experiments.store import load_json, save_json
 FILE_NAME = "recommended.json"
 # docs/methods.md has the corpora on both sides of these limits.
 _LEAST_UNKNOWN = 0.10
-_LEAST_SHARED_LETTERS = 0.5
+_LEAST_SHARED_LETTERS = 0.2  # Our pairs in one script have over 0.5, and those in two under 0.01.
 _MOST_PAIRS = 20_000
 
 
