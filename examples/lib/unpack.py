@@ -15,10 +15,15 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 ARCHIVES = (".tgz", ".tar.gz", ".tar")
+TEXTS = ("train.tar", "dev.tar", "valid.tar", "test.tar")  # tar is the code of Rarámuri too.
+
+
+def is_archive(name: str) -> bool:
+    return name.endswith(ARCHIVES) and name not in TEXTS
 
 
 def gather(name: str, stream: IO[bytes], folder: Path, patterns: list[str]) -> None:
-    if name.endswith(ARCHIVES):
+    if is_archive(name):
         with tarfile.open(fileobj=stream, mode="r|*") as archive:
             for entry in archive:
                 inner = PurePosixPath(entry.name.replace("\\", "/"))
@@ -48,7 +53,7 @@ def main(source: Path, folder: Path, patterns: list[str]) -> None:
     files = sorted(source.rglob("*")) if source.is_dir() else [source]
     folder.mkdir(parents=True)
     for file in filter(Path.is_file, files):
-        is_given_archive = file.name.endswith(ARCHIVES) and source in (file, file.parent)
+        is_given_archive = is_archive(file.name) and source in (file, file.parent)
         if is_given_archive or is_wanted(file.absolute(), patterns):
             try:
                 with file.open("rb") as stream:

@@ -6,6 +6,7 @@ Here it can only succeed by reading each word, and by passing on those that it d
 
 import functools
 import itertools
+import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.corpus.alignment import WORD, Alignment, words_of
 from fairseq_advaug.noise.inventions import number
+
+logger = logging.getLogger(__name__)
 
 _LEAST_COUNT = 3  # Of a word whose translation is trusted.
 _GRAMMAR_SHARE = 0.004  # A word with more of the text than this is taken for grammar, and stays.
@@ -97,6 +100,10 @@ class LexiconSwap(InLoader):
         self._texts = task.texts["source"]
         sides = (task.texts[each].samples_by_part(_ALIGNED_PAIRS) for each in ("source", "target"))
         self._lexicons = list(map(Lexicon, *sides))
+        if not any(each.entries for each in self._lexicons):
+            logger.warning(
+                "--augment lexicon has found no words to swap in: all are rare or common"
+            )
 
     def swap(self, id: int, source: str, target: str, rng: random.Random) -> tuple[str, str]:
         lexicon = self._lexicons[self._texts.part_of(id)]

@@ -5,9 +5,8 @@ import argparse
 from fairseq_advaug.cli.experiment_file import write_back
 from fairseq_advaug.cli.experiment_options import add_options, experiment_of
 from fairseq_advaug.experiments.comparison import compare, describe, get_ready
+from fairseq_advaug.experiments.scoring import default_lenpens
 from fairseq_advaug.experiments.workshop import Workshop, checked_methods
-
-DEFAULT_LENPENS = [0.6, 1.0, 1.5, 2.0, 3.0]  # One search serves them all.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     configure(parser := argparse.ArgumentParser(allow_abbrev=False))
-    experiment = experiment_of(args, parser, {"lenpen": DEFAULT_LENPENS})
+    out = experiment_of(args, parser, {}).out
+    experiment = experiment_of(args, parser, {"lenpen": default_lenpens(out)})
     if args.check_options:
         checked_methods(experiment)
         return

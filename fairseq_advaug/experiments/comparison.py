@@ -57,6 +57,7 @@ class Plan:
             yield from ranked_lines(
                 standings, METRICS[self.validations[0].settings["metric"]].label
             )
+            yield "No report or bundle was written. For those, leave out --validate-only."
             return
         for report in self.reports:
             verdict = Results.load(report.outputs[0]).verdict
@@ -78,6 +79,7 @@ def get_ready(shop: Workshop, methods: Sequence[Method]) -> Plan:
         shop.back_translate()
     plan = _with_noise(shop, methods)
     shop.check(plan.goals)
+    shop.keep_recommendation()
     return plan
 
 
@@ -104,7 +106,8 @@ def describe(experiment: Experiment) -> str:
             stage.check()
     # The schedules follow from the size of the prepared data, so it is prepared somewhere else.
     with tempfile.TemporaryDirectory() as scratch:
-        shop = Workshop(replace(experiment, out=Path(scratch, experiment.out.resolve().name)))
+        elsewhere = replace(experiment, out=Path(scratch, experiment.out.resolve().name))
+        shop = Workshop(elsewhere, shop.recommendation)
         data = in_order(stage for each in variants for stage in shop.data_stages(*each))
         text = _description(shop, data, is_new=True)
         return text.replace(str(shop.experiment.out), str(experiment.out))

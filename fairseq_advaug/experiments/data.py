@@ -219,10 +219,9 @@ class RawText:
 
     @property
     def can_have_pointers(self) -> bool:
-        """They need one BPE dictionary, with pieces for bytes."""
-        options = self.options | self._subwords(0, self.experiment.out / "data")
-        is_fit = "joined_dictionary" in options and "sentencepiece" not in options
-        return is_fit and options.get("fallback", "bytes") == "bytes"
+        """Whether the subwords are left to us, and will be BPE with pieces for bytes."""
+        is_bpe = "bpe_merges" in self._subwords(0, self.experiment.out / "data")
+        return is_bpe and self.options.get("fallback", "bytes") == "bytes"
 
     def _subwords(self, pieces: int, folder: Path) -> dict[str, Any]:
         """SentencePiece if a side has no spaces, as Chinese or Thai, and otherwise joint BPE."""

@@ -1,6 +1,7 @@
 """The rule that says which preset `recommended` is for a corpus, and a folder's memory of it."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -19,6 +20,7 @@ FILE_NAME = "recommended.json"
 _LEAST_UNKNOWN = 0.10
 _LEAST_SHARED_LETTERS = 0.2  # Our pairs in one script have over 0.5, and those in two under 0.01.
 _MOST_PAIRS = 20_000
+_LISTED = re.compile(rb"^- (\S+\+)?recommended", re.MULTILINE)  # As `compare` writes its methods.
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ def begun_with(out: Path) -> Recommendation | None:
         if stored.get("preset") not in PRESETS:
             raise UsageError(f"{path} names no preset of this release; upgrade fairseq-advaug")
         return Recommendation(stored["preset"], stored.get("reason", "this folder began with it"))
-    # Before there was a rule, the name meant `dense`, which may not be past its first stage.
-    named = any(RECOMMENDED.encode() in each.read_bytes() for each in out.glob("experiment*.yaml"))
-    if any(out.glob(f"*{RECOMMENDED}*-seed*")) or (named and any(out.glob("pretrain*-seed*"))):
+    # Before there was a rule, the name meant `dense`. Its own run may not have begun yet.
+    named = any(_LISTED.search(each.read_bytes()) for each in out.glob("experiment*.yaml"))
+    if named or any(out.glob(f"*{RECOMMENDED}*-seed*")):
         return Recommendation(DENSE, "this folder began with it")
     return None
 
@@ -65,8 +67,8 @@ def unknown_share(training: Iterable[str], validation: Sequence[str] | None) -> 
 def shared_letters(pairs: Sequence[Pair]) -> float:
     """How far the two sides' shares of letters overlap. It is near 0 for two scripts."""
     shares = []
-    for side in zip(*pairs, strict=True):
-        counts = Counter(filter(str.isalpha, "".join(side).lower()))
+    for side in (0, 1):
+        counts = Counter(filter(str.isalpha, "".join(pair[side] for pair in pairs).lower()))
         shares.append({letter: count / counts.total() for letter, count in counts.items()})
     return sum(min(share, shares[1].get(letter, 0)) for letter, share in shares[0].items())
 
@@ -98,8 +100,11 @@ def recommend(experiment: Experiment, text: RawText | None) -> Recommendation:
         "--finetune-from-model": "finetune-from-model" in experiment.user_flags,
         "--size": experiment.size != Experiment.size,
         "--monolingual": experiment.monolingual,
-        "other subwords than joint BPE with bytes": not text.can_have_pointers,
+        "--stock-bleu": experiment.stock_bleu,
+        "subwords of your choice": experiment.pieces or not text.can_have_pointers,
     }
     if found.preset == SPARSE and (names := [name for name, given in obstacles.items() if given]):
-        return Recommendation(DENSE, f"{SPARSE}, which the text calls for, is not for {names[0]}")
+        return Recommendation(
+            DENSE, f"{SPARSE}, which the text calls for, does not go with {names[0]}"
+        )
     return found

@@ -1,6 +1,7 @@
 """The stages that follow a run's training: its score on validation, and its translations."""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_advaug.corpus.lines import write_lines
@@ -20,6 +21,13 @@ from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.store import load_json, save_json
 from fairseq_advaug.experiments.testing_text import TestSet
 from fairseq_advaug.experiments.training import LAST, LanguageModels, Position, Training
+
+
+def default_lenpens(out: Path) -> list[float]:
+    """A folder that was scored at 1 alone stays so, or a rerun would replace its bundle."""
+    paths = (path for path in out.glob("stages/*/valid.json") if "@lenpen" not in path.parent.name)
+    used = [load_json(path)["identity"]["settings"]["lenpens"] for path in paths]
+    return [1.0] if used and all(each == [1] for each in used) else [0.6, 1.0, 1.5, 2.0, 3.0]
 
 
 def options_for(planner: RunPlanner, data: Data) -> Options:
@@ -152,6 +160,11 @@ def stock_bleu(run: Run, planner: RunPlanner) -> Stage:
     folder, data, (source, target) = run.training.folder, run.data.path, run.data.corpus.langs
     generated, words, score = (folder / f"test.{kind}" for kind in ("generated", "hyp", "bleu"))
     reference = data / f"test.tok.{target}"
+    if "pointers" in run.method.augments:
+        raise UsageError(
+            f"--stock-bleu would score {run.method.name} without its pointers, which "
+            "fairseq-generate lacks; leave it out"
+        )
     if not reference.is_file():
         raise UsageError(f"--stock-bleu needs {reference}; prepare the data with --testpref")
     search = f"--beam {planner.experiment.beam} --max-len-a 2 --max-len-b 50 --max-tokens 4096"

@@ -153,6 +153,7 @@ class Study:
         shop = self.shop
         if self.path.is_file():
             shop.back_translate()
+            shop.keep_recommendation()
         else:
             self._check_corners()
             get_ready(shop, shop.methods)

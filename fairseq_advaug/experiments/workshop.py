@@ -98,16 +98,16 @@ def _checked_methods(experiment: Experiment, recommended: str) -> list[Method]:
 class Workshop:
     """Creating one checks all that needs no prepared data, and writes nothing."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
-        self.recommendation: Recommendation | None = None
-        if is_asked_for(experiment):
-            self._follow_the_rule()
-        else:
-            self.methods = checked_methods(experiment)
+    def __init__(self, experiment: Experiment, settled: Recommendation | None = None) -> None:
+        """`settled` takes the place of the rule for `recommended`."""
+        self.experiment, self.recommendation = experiment, settled
+        self.methods = checked_methods(experiment)
         self.langs = languages_of(experiment)
-        both_ways = any(each.pretrain or each.both_ways for each in self.methods)
-        self._text = None if experiment.data else RawText(experiment, self.langs, both_ways)
+        self._text = None if experiment.data else RawText(experiment, self.langs, False)
+        if is_asked_for(experiment):
+            self._follow(settled or recommend(experiment, self._text))
+        if self._text:
+            self._text.both_ways = any(each.pretrain or each.both_ways for each in self.methods)
         raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
         if experiment.data and raw:
             raise UsageError("--data is prepared already; leave out the options for raw text")
@@ -127,12 +127,9 @@ class Workshop:
                     raise UsageError(f"{problem}; leave out @inline-casing")
                 logger.warning(f"warning: {problem}; it trains without inline casing")
 
-    def _follow_the_rule(self) -> None:
+    def _follow(self, found: Recommendation) -> None:
         """Settings that were written for `dense`, such as @weight, keep their meaning."""
         experiment = self.experiment
-        langs = languages_of(experiment)
-        text = None if experiment.data else RawText(experiment, langs, False)
-        found = recommend(experiment, text)
         self.methods = checked_methods(experiment, [found.preset, DENSE])
         if self.methods[0].recommended != found.preset:
             if begun_with(experiment.out):
@@ -144,6 +141,12 @@ class Workshop:
             found = Recommendation(DENSE, reason)
         self.recommendation = found
 
+    def keep_recommendation(self) -> None:
+        """Once the plan has passed its checks, so that a refused command binds no later one."""
+        if self.recommendation:
+            logger.info(str(self.recommendation))
+            self.recommendation.save(self.experiment.out)
+
     def parse(self, text: str) -> Method:
         """A further method, such as a trial of `tune`."""
         return parse_method(text, self.methods[0].recommended)
@@ -152,12 +155,12 @@ class Workshop:
         experiment = self.experiment
         if not method.pieces or "pieces" in method.own_settings:
             return
-        if experiment.data:
+        if experiment.data or experiment.monolingual:
             logger.warning(
                 f"warning: {method.name} is made for {method.pieces:,} merges, and gets those of "
-                "--data; with too few, it copies words that it could have translated"
+                "the other methods; with too few, it copies words that it could have translated"
             )
-        elif experiment.pieces not in (None, DEFAULT_PIECES) or "bpe_merges" in experiment.prepare:
+        elif experiment.pieces or "bpe_merges" in experiment.prepare:
             logger.warning(
                 f"note: {method.name} has its own {method.pieces:,} merges; @pieces=N changes them"
             )
@@ -184,7 +187,8 @@ class Workshop:
 
     def variant(self, method: Method) -> Variant:
         is_usual = method.inline_casing == self._has_inline_casing() or self._against_casing(method)
-        is_given = self.experiment.data and "pieces" not in method.own_settings
+        is_fixed = self.experiment.data or self.experiment.monolingual
+        is_given = is_fixed and "pieces" not in method.own_settings
         return Variant(0 if is_given else method.pieces, None if is_usual else method.inline_casing)
 
     @contextlib.contextmanager
@@ -198,9 +202,6 @@ class Workshop:
             logger.info(f"another command is working in {out}; waiting for it to end")
             lock.acquire()
         try:
-            if self.recommendation:
-                logger.info(str(self.recommendation))
-                self.recommendation.save(out)
             yield
         finally:
             lock.release()
@@ -208,9 +209,18 @@ class Workshop:
     def filled_in(self) -> Experiment:
         """With the choices that the text has settled."""
         is_by_pieces = self._text is not None and not self._text.sets_subwords
+        if self.recommendation and self.recommendation.preset == SPARSE:
+            is_by_pieces = False  # A number would tell the rule that the user has chosen one.
         pieces = self.experiment.pieces or (DEFAULT_PIECES if is_by_pieces else None)
         source, target = self.langs
-        return replace(self.experiment, source_lang=source, target_lang=target, pieces=pieces)
+        # No option turns --validate-only off, so it is not handed on.
+        return replace(
+            self.experiment,
+            source_lang=source,
+            target_lang=target,
+            pieces=pieces,
+            validate_only=False,
+        )
 
     def data_stages(self, pieces: int = 0, inline_casing: bool | None = None) -> list[Stage]:
         experiment, variant = self.experiment, Variant(pieces, inline_casing)

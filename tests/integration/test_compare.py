@@ -9,6 +9,7 @@ from experiments import command, read_json, scores_in, warm_hydra  # noqa: F401
 from harness import ROOT, fairseq, load
 
 import fairseq_advaug
+from fairseq_advaug.experiments.scoring import default_lenpens
 
 pytestmark = pytest.mark.usefixtures("warm_hydra")
 METHODS = "baseline,simcut@pretrain=1@average=2"
@@ -82,6 +83,7 @@ def test_validation_alone_leaves_the_test_set_unseen_and_sparse_reaches_its_bund
     printed = compare(*options, "--validate-only").stdout
     assert f"{read_json(run / 'valid.json')['score']:.2f}" in printed and "test" not in printed
     assert (run / "valid.txt").is_file() and not (run / "translations-test.json").exists()
+    assert "validate-only: false" in (out / "experiment.yaml").read_text()
     assert not compare("--method", options[1].partition(",")[2]).trained
     assert read_json(out / "bundle" / "bundle.json")["pointers"]
 
@@ -187,3 +189,9 @@ def test_the_bundle_gets_the_length_penalty_that_validation_chose(out):
     assert (out / "bundle" / "LICENCE").read_text() == "mine"
     chosen = read_json(out / "baseline-seed1" / "valid.json")["lenpen"]
     assert fairseq_advaug.load(out / "bundle").lenpen == chosen > 1
+
+
+def test_the_penalty_is_chosen_unless_the_folder_was_scored_at_1_alone(out):
+    assert len(default_lenpens(out)) > 1
+    compare("--lenpen", 1, "--validate-only")
+    assert default_lenpens(out) == [1]

@@ -398,8 +398,8 @@ def test_americasnlp_takes_one_language_from_the_tasks_repository(
         "data/wixarika-spanish/dev", "hch", 5
     )
     files |= pairs("pilot_data/wixarika-spanish/train", "wix", 9)
-    files |= pairs("data/hñähñu-spanish/train", "oto", 50) | pairs(
-        "data/hñähñu-spanish/dev", "oto", 7
+    files |= pairs("data/raramuri-spanish/train", "tar", 50) | pairs(
+        "data/raramuri-spanish/dev", "tar", 7
     )
     files |= {"data/wixarika-spanish/test.es": lines(sentences(0, 4))}
     files |= {"test_data/test.hch": lines(sentences(1, 4))}
@@ -408,6 +408,6 @@ def test_americasnlp_takes_one_language_from_the_tasks_repository(
     recipe("americasnlp", "--target", "hch", *DRY, **mirror[1])
     assert lines_of(tmp_path / "out", "train.hch", "valid.hch", "test.hch") == [60, 5, 4]
     shutil.rmtree(tmp_path / "out")
-    options = ["--target", "oto", "--corpus", mirror[0] / name, "--method", "baseline"]
+    options = ["--target", "tar", "--corpus", mirror[0] / name, "--method", "baseline"]
     assert "half of the dev set" in recipe("americasnlp", *options, *DRY).stderr
-    assert lines_of(tmp_path / "out", "train.oto", "valid.es", "test.oto") == [50, 3, 4]
+    assert lines_of(tmp_path / "out", "train.tar", "valid.es", "test.tar") == [50, 3, 4]

@@ -57,7 +57,7 @@ def test_the_rule(target, length, valid, preset, reason):
     pairs = list(zip(sentences(LATIN, length), sentences(target, length), strict=True))
     found = by_statistics(pairs, valid)
     assert found.preset == preset and reason in found.reason
-    assert by_statistics(pairs * 101, ["unseen"]).preset == "dense"
+    assert {by_statistics(pairs * times, ["unseen"]).preset for times in (0, 101)} == {"dense"}
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,7 @@ def test_the_rule(target, length, valid, preset, reason):
         ("recommended+sca", {}, "sparse"),
         ("recommended@alpha=4", {}, "dense"),
         ("recommended", {"space": ["weight=1,2"]}, "dense"),
+        ("recommended", {"pieces": 500}, "dense"),
         ("recommended", {"size": "iwslt"}, "dense"),
         ("recommended", {"prepare": {"bpe_merges": 100}}, "dense"),
     ],
@@ -85,22 +86,25 @@ def test_what_worked_before_the_rule_still_works(shop, method, options, preset):
 def test_sparse_has_its_own_vocabulary_unless_the_data_is_prepared(shop, data):
     made = shop()
     assert made.variant(made.methods[0]).pieces == 8000
+    assert Workshop(made.filled_in()).recommendation.preset == "sparse"
     made = Workshop(Experiment(data=data, method=["recommended", "sparse"]))
     assert made.recommendation.preset == "dense" and made.variant(made.methods[1]).pieces == 0
 
 
-@pytest.mark.parametrize("run", ["recommended@dropout=0.3-seed1", "pretrain30-seed1"])
-def test_a_folder_from_before_the_rule_goes_on_with_dense(shop, tmp_path, run):
+@pytest.mark.parametrize("has_its_run", [True, False])
+def test_a_folder_from_before_the_rule_goes_on_with_dense(shop, tmp_path, has_its_run):
     begin(tmp_path / "out" / "baseline-seed1")
-    (tmp_path / "out" / "experiment.yaml").write_text("method:\n- baseline\n- recommended\n")
     assert shop().recommendation.preset == "sparse"
-    begin(tmp_path / "out" / run)
+    if has_its_run:
+        begin(tmp_path / "out" / "recommended@dropout=0.3-seed1")
+    else:
+        (tmp_path / "out" / "experiment.yaml").write_text("method:\n- baseline\n- recommended\n")
     assert shop().recommendation.preset == "dense" and shop().methods[0].pretrain == 30
 
 
 def test_a_folder_keeps_its_choice_once_it_has_a_model(shop, tmp_path):
-    with shop("recommended@alpha=4").locked():
-        pass
+    (tmp_path / "out").mkdir()
+    shop("recommended@alpha=4").keep_recommendation()
     assert shop().recommendation.preset == "sparse"
     begin(tmp_path / "out" / "recommended@alpha=4-seed1")
     assert shop().recommendation.preset == "dense"
