@@ -9,7 +9,7 @@ TEST_REQUIREMENTS = [
     "ctranslate2",
     "optuna",
     "pytest>=8",
-    "pytest-xdist",
+    "pytest-xdist>=3.8",
     "submitit",
     "tensorboardX",
 ]

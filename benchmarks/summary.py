@@ -1,4 +1,4 @@
-"""Rewrite the tables and figures of docs/results.md, and the README's, from the grid's runs."""
+"""Rewrite the tables and figures of the README and the pages of results, from results/."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import systems
+from low_resource import RESULTS, read_rows
 from runs import Row
 from significance import length_ratio, p_value, precision
 from standings import Standings
@@ -14,7 +15,7 @@ from fairseq_advaug.evaluation.figures import Chart, Line, draw
 from fairseq_advaug.evaluation.results import CLEAN
 
 ROOT = Path(__file__).parent.parent
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "multi30k.md")
 _SETS = {CLEAN: "Clean", "word:0.1": "10% word noise", "typos:0.15": "15% typos"}
 
 
@@ -29,6 +30,34 @@ def _bleus(seeds: list[Row], test_set: str) -> list[float]:
 
 def _with_spread(values: list[float]) -> str:
     return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def _stored(name: str, **wanted: str) -> list[Row]:
+    return [row for row in read_rows(RESULTS / f"{name}.csv") if wanted.items() <= row.items()]
+
+
+def _numbers(rows: list[Row], column: str) -> list[float]:
+    return [float(row[column]) for row in rows if row[column]]
+
+
+def _of_language(name: str, language: str) -> str:
+    """Each system of one of low_resource.py's files."""
+    table = []
+    for system in dict.fromkeys(row["system"] for row in _stored(name, language=language)):
+        rows = _stored(name, language=language, system=system)
+        typos, seconds = _numbers(rows, "typos_chrf_plus"), _numbers(rows, "train_seconds")
+        table.append(
+            [
+                f"`{system}`",
+                _with_spread(_numbers(rows, "chrf_plus")),
+                *(f"{mean(_numbers(rows, column)):.1f}" for column in ("precision", "bleu")),
+                f"{mean(_numbers(rows, 'length_ratio')):.0%}",
+                f"{mean(typos):.1f}" if typos else "",
+                f"{mean(seconds) / 60:.0f}" if seconds else "",
+            ]
+        )
+    header = ["System", "chrF++", "Precision", "BLEU", "Length", "chrF++, 15% typos", "Minutes"]
+    return _markdown(header, table)
 
 
 def _learning_curve(run: Row) -> Line:
@@ -75,6 +104,53 @@ class Summary:
 
     def headline(self) -> str:
         return self._overview(self.main_systems)
+
+    def corpora(self) -> str:
+        def row(
+            text: str, metric: str, preset: str, before: list[float], after: list[float]
+        ) -> list[str]:
+            gain = f"{mean(after) - mean(before):+.1f}"
+            return [
+                text,
+                metric,
+                _with_spread(before),
+                f"`{preset}`",
+                f"{_with_spread(after)} ({gain})",
+            ]
+
+        def scores(name: str, column: str, *systems: str, **wanted: str) -> list[list[float]]:
+            return [_numbers(_stored(name, system=x, **wanted), column) for x in systems]
+
+        both = "baseline", "recommended"
+        rows = [
+            row(
+                f"Spanish to {name}",
+                "chrF++",
+                "sparse",
+                *scores("americasnlp", "chrf_plus", *both, language=code),
+            )
+            for name, code in (("Bribri, 7,508 pairs", "bzd"), ("Wixarika, 8,966 pairs", "hch"))
+        ]
+        captions = "German captions to English, 10,000 pairs"
+        rows += [
+            row(captions, "tokenised BLEU", "dense", *(_bleus(self.seeds[x], CLEAN) for x in both)),
+            row(
+                "The same, with 15% typos",
+                "sacreBLEU",
+                "robust",
+                *scores("robustness", "bleu", "baseline", "robust", test="typos"),
+            ),
+        ]
+        return _markdown(["Corpus", "Metric", "Baseline", "Method", "Its score"], rows)
+
+    def bribri(self) -> str:
+        return _of_language("americasnlp", "bzd")
+
+    def wixarika(self) -> str:
+        return _of_language("americasnlp", "hch")
+
+    def yoruba(self) -> str:
+        return _of_language("mafand", "yor")
 
     def ablations(self) -> str:
         return self._overview(name for name in self.seeds if name not in self.main_systems)

@@ -1,3 +1,4 @@
+import gc
 import os
 from unittest import mock
 
@@ -13,6 +14,14 @@ from fairseq_advaug.corpus.synthetic import write_corpus
 from fairseq_advaug.terms.base import TERMS
 
 quick_hydra.install()
+TIERS = ["system", "integration", "unit"]
+
+
+def pytest_collection_modifyitems(items):
+    # The longest files go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: TIERS.index(item.path.parent.name))
+    # Otherwise each collection of garbage walks through all that torch and fairseq have imported.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -7,4 +7,4 @@ source examples/env.sh
 # The models are tiny, so processes gain more than threads. A file stays with one worker, which
 # then builds that file's fixtures once.
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
-exec python -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"
+exec python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"

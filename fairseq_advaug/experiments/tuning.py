@@ -12,7 +12,7 @@ from typing import Any
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.comparison import Plan, compare, get_ready
-from fairseq_advaug.experiments.methods import Method
+from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.scheduler import attempt, in_order
 from fairseq_advaug.experiments.scoring import Validation
 from fairseq_advaug.experiments.space import Dimension, space_of
@@ -113,6 +113,9 @@ class Study:
         self.space = space_of(experiment, shop.methods)
         import_optuna()
 
+    def _parse(self, text: str) -> Method:
+        return parse_method(text, self.shop.methods[0].recommended)
+
     def _identity(self, method: Method) -> str:
         """Of all that a system's scores rest on, apart from a trial's own settings."""
         run, experiment = self.shop.run(method, 1), self.shop.experiment
@@ -162,7 +165,7 @@ class Study:
     def _check_corners(self) -> None:
         shop = self.shop
         corners = [
-            shop.parse(name + "".join(f"@{each.name}={each.values[end]}" for each in dimensions))
+            self._parse(name + "".join(f"@{each.name}={each.values[end]}" for each in dimensions))
             for name, dimensions in self.space.items()
             for end in (0, -1)
         ]
@@ -190,7 +193,7 @@ class Study:
                     logger.info(
                         f"trial {number + 1} of {budget}, {trial.method}: {_outcome(trial)}"
                     )
-        plan = get_ready(self.shop, [self.shop.parse(search.best(budget)) for search in searches])
+        plan = get_ready(self.shop, [self._parse(search.best(budget)) for search in searches])
         compare(self.shop, plan)
         return plan
 
@@ -218,7 +221,7 @@ class Study:
                 trial.scores.append(stage.standing().score)
 
     def _validation(self, trial: Trial, look: int) -> Validation:
-        method, planner = self.shop.parse(trial.method), self.shop.planner
+        method, planner = self._parse(trial.method), self.shop.planner
         whole = self.shop.run(method, 1)
         run = self.shop.run(method, 1, LOOKS[look])
         if run.training.has_passed_its_length():  # `compare` has trained this very run before.

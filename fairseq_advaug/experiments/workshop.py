@@ -147,10 +147,6 @@ class Workshop:
             logger.info(str(self.recommendation))
             self.recommendation.save(self.experiment.out)
 
-    def parse(self, text: str) -> Method:
-        """A further method, such as a trial of `tune`."""
-        return parse_method(text, self.methods[0].recommended)
-
     def _say_whose_pieces(self, method: Method) -> None:
         experiment = self.experiment
         if not method.pieces or "pieces" in method.own_settings:

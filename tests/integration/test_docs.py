@@ -31,11 +31,15 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_documented_method_trains(data, lms, tmp_path, name):
+def test_each_documented_method_trains(data, text, lms, tmp_path, name):
     flags = COMMANDS[name].split()
     if "$LMS" in flags:
         flags.remove("$LMS")
         flags = [*augment("none", lms), *flags]
+    if "pointers" in COMMANDS[name]:  # They need pieces for bytes.
+        files = [f"--{split}pref={text / split}" for split in ("train", "valid")]
+        data = tmp_path / "bytes"
+        succeeds("prepare", "-ssrc", "-ttgt", *files, "--destdir", data, "--joined-dictionary")
     if name.endswith("+ BT"):
         (tmp_path / "generated").write_text(
             "".join(f"S-{i}\tla .\nH-{i}\t0\tthe .\n" for i in range(9))

@@ -76,11 +76,8 @@ def test_the_rule(target, length, valid, preset, reason):
 def test_what_worked_before_the_rule_still_works(shop, method, options, preset):
     made = shop(method, **options)
     assert made.recommendation.preset == preset
-    for each in (made.methods[0], made.parse("recommended@lr=1e-3")):
-        assert ("pointers" in each.augments, "aut" in each.terms) == (
-            preset == "sparse",
-            preset == "dense",
-        )
+    assert ("pointers" in made.methods[0].augments) == (preset == "sparse")
+    assert ("aut" in made.methods[0].terms) == (preset == "dense")
 
 
 def test_sparse_has_its_own_vocabulary_unless_the_data_is_prepared(shop, data):
