@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import random
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 from sacrebleu import CHRF
 
 from fairseq_advaug.augment.lexicon import Lexicon
+from fairseq_advaug.corpus.alignment import words_of
 from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.evaluation.results import CLEAN, Results
 from fairseq_advaug.evaluation.results import Run as ScoredRun
@@ -28,6 +30,7 @@ _COLUMNS = [
     "precision",
     "bleu",
     "length_ratio",
+    "source_words",
     "typos_chrf_plus",
     "valid_chrf_plus",
     "lenpen",
@@ -45,6 +48,11 @@ def read_rows(path: Path) -> list[Row]:
 
 def _scores(run: ScoredRun, results: Results) -> Row:
     lines, references = run.hypotheses[CLEAN], results.references
+    is_in_source = [
+        word in words_of(source)
+        for source, line in zip(results.sources[CLEAN], lines, strict=True)
+        for word in words_of(line)
+    ]
     return {
         "system": run.system.partition("@")[0],
         "chrf_plus": run.scores[CLEAN]["chrf++"],
@@ -52,6 +60,7 @@ def _scores(run: ScoredRun, results: Results) -> Row:
         "precision": CHRF(word_order=2, beta=0).corpus_score(lines, references).score,
         "bleu": run.scores[CLEAN]["bleu"],
         "length_ratio": length_ratio(lines, references[0]),
+        "source_words": sum(is_in_source) / len(is_in_source),
         "typos_chrf_plus": run.scores.get(_TYPOS, {}).get("chrf++"),
     }
 
@@ -69,20 +78,36 @@ def trained_rows(out: Path, results: Results) -> Iterator[Row]:
         }
 
 
+def padded(lines: list[str], like: list[str], training: list[str]) -> list[str]:
+    """Each line goes on with random training text, until it is as long as its counterpart."""
+    rng, words, longer = random.Random(1), " ".join(training).split(), []
+    for line, other in zip(lines, like, strict=True):
+        start = rng.randrange(len(words))
+        filler = " ".join(words[start : start + len(other)])
+        longer.append(f"{line} {filler}"[: max(len(line), len(other))])
+    return longer
+
+
 def untrained_rows(text: Path, results: Results, published: Path | None) -> Iterator[Row]:
-    """The published outputs, and two that need no model: the source, and a word list's gloss."""
+    """The published outputs, and the controls that tell where a gain comes from."""
     langs = results.source_lang, results.target_lang
-    lexicon = Lexicon(*((text / f"train.{x}").read_text("utf-8").splitlines() for x in langs))
-    source, reference = (text / f"test.{lang}" for lang in langs)
-    files = {name: published / f"{name}.{langs[1]}" for name in PUBLISHED} if published else {}
+    training = [(text / f"train.{x}").read_text("utf-8").splitlines() for x in langs]
+    first, *_, last = (runs[0].hypotheses[CLEAN] for runs in results.systems.values())
+    controls = {
+        "baseline, padded": padded(first, last, training[1]),
+        "source": results.sources[CLEAN],
+        "word list": list(map(Lexicon(*training).gloss, results.sources[CLEAN])),
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        files |= {"source": source, "word list": Path(scratch, "gloss")}
-        write_lines(files["word list"], map(lexicon.gloss, results.sources[CLEAN]))
-        words = ["fairseq-advaug", "evaluate", "--reference", reference, "--output", scratch]
+        files = {name: Path(scratch, name) for name in controls}
+        for name, lines in controls.items():
+            write_lines(files[name], lines)
+        files |= {x: published / f"{x}.{langs[1]}" for x in PUBLISHED} if published else {}
+        words = ["fairseq-advaug", "evaluate", "--reference", text / f"test.{langs[1]}"]
         words += [word for name, path in files.items() for word in ("--hypotheses", name, path)]
-        subprocess.run(list(map(str, words)), check=True)
-        scored = Results.load(Path(scratch, "results.json"))
-    return (_scores(run, scored) for run in scored.runs)
+        subprocess.run([*map(str, words), "--output", f"{scratch}/scores"], check=True)
+        scored = Results.load(Path(scratch, "scores", "results.json"))
+    return (_scores(run, results) for run in scored.runs)
 
 
 def main() -> None:

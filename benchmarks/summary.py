@@ -51,12 +51,12 @@ def _of_language(name: str, language: str) -> str:
                 f"`{system}`",
                 _with_spread(_numbers(rows, "chrf_plus")),
                 *(f"{mean(_numbers(rows, column)):.1f}" for column in ("precision", "bleu")),
-                f"{mean(_numbers(rows, 'length_ratio')):.0%}",
+                *(f"{mean(_numbers(rows, x)):.0%}" for x in ("length_ratio", "source_words")),
                 f"{mean(typos):.1f}" if typos else "",
                 f"{mean(seconds) / 60:.0f}" if seconds else "",
             ]
         )
-    header = ["System", "chrF++", "Precision", "BLEU", "Length", "chrF++, 15% typos", "Minutes"]
+    header = ["System", "chrF++", "Precision", "BLEU", "Length", "Copied", "With typos", "Minutes"]
     return _markdown(header, table)
 
 
