@@ -132,7 +132,9 @@ class Summary:
             for name, code in (("Bribri, 7,508 pairs", "bzd"), ("Wixarika, 8,966 pairs", "hch"))
         ]
         captions = "German captions to English, 10,000 pairs"
+        yoruba = scores("mafand", "chrf_plus", "baseline", "sparse")
         rows += [
+            row("English news to Yoruba, 1,390 pairs", "chrF++", "sparse", *yoruba),
             row(captions, "tokenised BLEU", "dense", *(_bleus(self.seeds[x], CLEAN) for x in both)),
             row(
                 "The same, with 15% typos",

@@ -7,7 +7,7 @@
 #   --corpus PATH  the task's repository, as a folder or an archive (default: download that of
 #                  2021, which lacks czn). Or a folder with es-LANG/{train,valid,test}.{es,LANG}.
 # The task's dev set is for validation. If its test references are absent, the second half of the
-# dev set is for testing. By default it compares a tuned baseline with `recommended`.
+# dev set is for testing. By default it compares `recommended` with a baseline tuned on Bribri.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 

@@ -18,6 +18,7 @@ from fairseq_advaug.experiments.store import load_json, save_json
 FILE_NAME = "recommended.json"
 # docs/methods.md has the corpora on both sides of these limits.
 _LEAST_UNKNOWN = 0.10
+_FEW_PAIRS, _LEAST_UNKNOWN_OF_FEW = 2000, 0.07
 _LEAST_SHARED_LETTERS = 0.2  # Our pairs in one script have over 0.5, and those in two under 0.01.
 _MOST_PAIRS = 20_000
 _LISTED = re.compile(rb"^- (\S+\+)?recommended", re.MULTILINE)  # As `compare` writes its methods.
@@ -78,11 +79,12 @@ def by_statistics(pairs: Sequence[Pair], validation: Sequence[str] | None) -> Re
         return Recommendation(DENSE, f"the corpus has more than {_MOST_PAIRS:,} pairs")
     unknown = unknown_share((source for source, _ in pairs), validation)
     found = f"{unknown:.1%} of the source words of new text are unknown to training"
-    if unknown < _LEAST_UNKNOWN:
-        return Recommendation(DENSE, f"{found}, which is under {_LEAST_UNKNOWN:.0%}")
+    least = _LEAST_UNKNOWN_OF_FEW if len(pairs) < _FEW_PAIRS else _LEAST_UNKNOWN
+    if unknown < least:
+        return Recommendation(DENSE, f"{found}, which is under {least:.0%}")
     if shared_letters(pairs) < _LEAST_SHARED_LETTERS:
         return Recommendation(DENSE, "the two scripts differ, so no unknown word can be copied")
-    return Recommendation(SPARSE, f"{found}, which is {_LEAST_UNKNOWN:.0%} or more")
+    return Recommendation(SPARSE, f"{found}, which is {least:.0%} or more")
 
 
 def recommend(experiment: Experiment, text: RawText | None) -> Recommendation:

@@ -47,8 +47,8 @@ def test_unknown_words_are_counted_on_validation_or_else_estimated():
 @pytest.mark.parametrize(
     ("target", "length", "valid", "preset", "reason"),
     [
-        (YORUBA, 4, None, "sparse", "10% or more"),
-        (YORUBA, 2, None, "dense", "under 10%"),
+        (YORUBA, 4, None, "sparse", "7% or more"),
+        (YORUBA, 2, None, "dense", "under 7%"),
         (YORUBA, 2, ["ab unseen"], "sparse", "50.0%"),
         (CYRILLIC, 4, None, "dense", "scripts differ"),
     ],
@@ -58,6 +58,12 @@ def test_the_rule(target, length, valid, preset, reason):
     found = by_statistics(pairs, valid)
     assert found.preset == preset and reason in found.reason
     assert {by_statistics(pairs * times, ["unseen"]).preset for times in (0, 101)} == {"dense"}
+
+
+def test_very_few_pairs_need_fewer_unknown_words():
+    valid = [" ".join(["ab"] * 11 + ["unseen"])]
+    presets = [by_statistics([("ab", "ba")] * count, valid).preset for count in (1999, 2000)]
+    assert presets == ["sparse", "dense"]
 
 
 @pytest.mark.parametrize(
