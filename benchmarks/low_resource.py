@@ -127,7 +127,7 @@ def main() -> None:
         [x for x in read_rows(args.csv) if x["language"] != language] if args.csv.exists() else []
     )
     for row in found:
-        rounded = {key: round(x, 2) if isinstance(x, float) else x for key, x in row.items()}
+        rounded = {key: round(x, 3) if isinstance(x, float) else x for key, x in row.items()}
         rows.append({**rounded, "language": language, "commit": args.commit})
     with args.csv.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.DictWriter(stream, _COLUMNS, lineterminator="\n")

@@ -137,7 +137,7 @@ class Summary:
             row("English news to Yoruba, 1,390 pairs", "chrF++", "sparse", *yoruba),
             row(captions, "tokenised BLEU", "dense", *(_bleus(self.seeds[x], CLEAN) for x in both)),
             row(
-                "The same, with 15% typos",
+                "The same, with capitals and 15% typos",
                 "sacreBLEU",
                 "robust",
                 *scores("robustness", "bleu", "baseline", "robust", test="typos"),

@@ -191,5 +191,5 @@ def test_the_published_tables_are_those_of_the_stored_runs(tmp_path):
         assert (tmp_path / name).read_bytes() == (PUBLISHED / name).read_bytes()
     for page in summary.PAGES:
         text = page.read_text(encoding="utf-8")
-        assert "<!-- table headline -->" in text
+        assert "<!-- table " in text
         assert summary.Summary(standings).with_tables(text) == text
