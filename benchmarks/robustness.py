@@ -9,6 +9,7 @@ from typing import Any
 
 from copy_set import with_items
 from grid import read_corpus
+from low_resource import read_rows
 
 from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.evaluation import robustness
@@ -81,16 +82,11 @@ def _scored(args: argparse.Namespace, sets: list[EvaluationSet], stand_ins: bool
     return rows
 
 
-def _stored(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8", newline="") as stream:
-        return list(csv.DictReader(stream))
-
-
 def score(args: argparse.Namespace) -> None:
     """The new rows replace those of the same system and seed."""
     rows = _rows(args)
     seeds = {(args.system, str(row["seed"])) for row in rows}
-    earlier = _stored(args.csv) if args.csv.is_file() else []
+    earlier = read_rows(args.csv) if args.csv.is_file() else []
     with args.csv.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.DictWriter(stream, list(rows[0]), lineterminator="\n")
         writer.writeheader()
@@ -98,7 +94,7 @@ def score(args: argparse.Namespace) -> None:
 
 
 def print_table(args: argparse.Namespace) -> None:
-    rows = _stored(args.csv)
+    rows = read_rows(args.csv)
     tests = dict.fromkeys(row["test"] for row in rows)
     columns = [(name, "bleu") for name in tests if name not in COPY_SETS]
     columns += [(name, key) for name in COPY_SETS for key in ("numbers", "urls")]

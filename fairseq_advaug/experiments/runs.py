@@ -81,9 +81,8 @@ class RunPlanner:
                 "dictionary; prepare with --joined-dictionary, or set @pretrain=0@both-ways=0"
             )
         start: Start | None = None
+        shape = {flag: v for flag, v in method.own_flags.items() if _SHAPE.fullmatch(flag)}
         off = set(filter(_SHAPE.fullmatch, method.switched_off))
-        given = method.preset_flags | method.own_flags
-        shape = {flag: v for flag, v in given.items() if _SHAPE.fullmatch(flag)}
         plain = replace(parse_method("baseline"), own_flags=shape, switched_off=off)
         if method.pretrain:
             own = f"-shape{key_of([shape, sorted(off)])[:6]}" if shape or off else ""

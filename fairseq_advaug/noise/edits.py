@@ -8,8 +8,9 @@ from typing import Any
 
 import regex
 
+from fairseq_advaug.corpus.alignment import UNSPACED
+
 # Chinese and Japanese have no spaces, so each character counts as a word.
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\p{{L}}\p{{M}}*)+")
 _GRAPHEME = regex.compile(r"\X")
 _ALPHABETS_SHARE = 0.999  # Of a text's letters. The rest are mostly from foreign words.

@@ -189,7 +189,7 @@ def test_the_published_tables_are_those_of_the_stored_runs(tmp_path):
     standings.write()
     for name in ("multi30k-10k.csv", "multi30k-10k-tuning.csv"):
         assert (tmp_path / name).read_bytes() == (PUBLISHED / name).read_bytes()
-    for page in summary.PAGES:
+    for page, table in zip(summary.PAGES, ("corpora", "headline", "tuning"), strict=True):
         text = page.read_text(encoding="utf-8")
-        assert "<!-- table " in text
+        assert f"<!-- table {table} -->" in text
         assert summary.Summary(standings).with_tables(text) == text
