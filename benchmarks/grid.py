@@ -17,22 +17,22 @@ import torch
 from significance import block_counts
 from standings import Standings
 
+from fairseq_advaug.common.lines import read_lines, write_lines
 from fairseq_advaug.common.stock_training import PLUGIN
-from fairseq_advaug.corpus.lines import read_lines, write_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation
 from fairseq_advaug.evaluation.inputs import Entry
 from fairseq_advaug.evaluation.training_log import read_curves
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import as_words, parse_flags
 from fairseq_advaug.experiments.methods import parse_method
-from fairseq_advaug.experiments.scheduler import attempt, in_order, run_stages
 from fairseq_advaug.experiments.scoring import Translation, Validation
-from fairseq_advaug.experiments.store import key_of, load_json
 from fairseq_advaug.experiments.training import Length, Training
 from fairseq_advaug.experiments.workshop import Workshop
 from fairseq_advaug.model.execution import has_bf16
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.scheduler import attempt, in_order, run_stages
+from fairseq_advaug.runner.store import key_of, load_json
 
 PAIRS = 10_000
 _SPLITS = {"train": "train", "valid": "val", "test": "test_2016_flickr"}

@@ -12,12 +12,12 @@ from typing import Any
 from sacrebleu import CHRF
 
 from fairseq_advaug.augment.lexicon import Lexicon
+from fairseq_advaug.common.lines import write_lines
 from fairseq_advaug.corpus.alignment import words_of
-from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.evaluation.results import CLEAN, Results
 from fairseq_advaug.evaluation.results import Run as ScoredRun
 from fairseq_advaug.evaluation.scores import length_ratio
-from fairseq_advaug.experiments.store import load_json
+from fairseq_advaug.runner.store import load_json
 
 RESULTS = Path(__file__).parent / "results"
 PUBLISHED = ("baseline2021", "helsinki", "sheffield")

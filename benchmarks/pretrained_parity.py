@@ -12,8 +12,8 @@ from forked import fairseq_train
 
 import fairseq_advaug
 from fairseq_advaug.cli import main as command
+from fairseq_advaug.common.lines import read_lines, write_lines
 from fairseq_advaug.common.stock_training import PLUGIN
-from fairseq_advaug.corpus.lines import read_lines, write_lines
 from fairseq_advaug.corpus.pretrained.hub import quietly
 
 

@@ -11,7 +11,7 @@ from copy_set import with_items
 from grid import read_corpus
 from low_resource import read_rows
 
-from fairseq_advaug.corpus.lines import write_lines
+from fairseq_advaug.common.lines import write_lines
 from fairseq_advaug.evaluation import robustness
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet

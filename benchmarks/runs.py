@@ -6,8 +6,8 @@ from typing import Any
 
 import systems
 
-from fairseq_advaug.corpus.folders import write_whole
-from fairseq_advaug.experiments.store import key_of
+from fairseq_advaug.common.files import write_whole
+from fairseq_advaug.runner.store import key_of
 
 Row = dict[str, Any]
 Job = tuple[str, int]  # A method and a seed.

@@ -9,7 +9,7 @@ import runs
 import systems
 from runs import Job, Row
 
-from fairseq_advaug.corpus.folders import write_whole
+from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 

@@ -9,19 +9,17 @@ if TYPE_CHECKING:
     from fairseq_advaug.inference.translator import TextTranslator
 
 try:
-    from fairseq_advaug import compat
+    from fairseq_advaug import fairseq_patches
 
-    compat.apply()
+    fairseq_patches.apply()
 
     # Importing these registers the components with fairseq.
     from fairseq_advaug import criterion, task  # noqa: F401
     from fairseq_advaug.checkpoints import fingerprints  # noqa: F401
-    from fairseq_advaug.compat import moved
     from fairseq_advaug.lm import standalone  # noqa: F401
     from fairseq_advaug.model import architectures  # noqa: F401
     from fairseq_advaug.model.pretrained import architecture  # noqa: F401
 
-    moved.keep_old_paths()
 except KeyboardInterrupt:
     # These imports take seconds, and come before our command can handle Ctrl-C.
     if os.path.basename(sys.argv[0]) != "fairseq-advaug":

@@ -18,7 +18,7 @@ from fairseq_advaug.common.flags import AdvAugCriterionConfig, check_ranges
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model import from_flags
 from fairseq_advaug.model.inputs import Inputs
-from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.model.wrapper import TakesEmbeddings, wrap
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
@@ -114,7 +114,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         if transformer.num_updates not in (None, self.updates):
             self.updates, self.curriculum.threshold = transformer.num_updates or 0, None
 
-    def _objective(self, sample: Sample, translator: Translator) -> tuple[Tensor, logs.Logs]:
+    def _objective(self, sample: Sample, translator: Passes) -> tuple[Tensor, logs.Logs]:
         step = self.step_of(sample, translator)
         loss, main = sum_of_terms(step, self.terms, self.curriculum, self.updates, self.proposals)
         if self.anchor is not None:
@@ -132,7 +132,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
             logs.add(step.logs, "total", counted.sum())
         return loss, step.logs
 
-    def step_of(self, sample: Sample, translator: Translator) -> Step:
+    def step_of(self, sample: Sample, translator: Passes) -> Step:
         device = sample["target"].device
         if self.vocabularies[0].ordinary.device != device:
             self.vocabularies = self.vocabularies[0].to(device), self.vocabularies[1].to(device)

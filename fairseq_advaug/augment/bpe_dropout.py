@@ -17,10 +17,10 @@ from subword_nmt.apply_bpe import BPE
 
 from fairseq_advaug.augment.base import Augmented, InLoader, Sentences, register_augmentation
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.corpus.casing import MARKS
 from fairseq_advaug.corpus.pretrained.description import is_pretrained
-from fairseq_advaug.corpus.subwords import BYTE_PIECE, MARKER, WORD_START, fewest_parts
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.casing import MARKS
+from fairseq_advaug.text.subwords import BYTE_PIECE, MARKER, WORD_START, fewest_parts
 
 _END = "</w>"  # subword-nmt's
 _CACHED_WORDS = 100_000

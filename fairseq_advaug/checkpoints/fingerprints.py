@@ -15,7 +15,7 @@ from fairseq.tasks.language_modeling import LanguageModelingTask
 from fairseq.tasks.translation import TranslationTask
 from fairseq.tasks.translation_multi_simple_epoch import TranslationMultiSimpleEpochTask
 
-from fairseq_advaug import compat
+from fairseq_advaug import fairseq_patches
 from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.errors import UsageError
 
@@ -136,4 +136,4 @@ def _check_in_fairseq(state: State, name: str, task: Any) -> None:
         logger.warning(f"loading {name} because {ALLOW_OTHER} is 1, although {difference}")
 
 
-compat.tie_checkpoints_to_tasks(KEY, of_task, _check_in_fairseq)
+fairseq_patches.tie_checkpoints_to_tasks(KEY, of_task, _check_in_fairseq)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from fairseq_advaug import compat
+from fairseq_advaug import fairseq_patches
 from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
 from fairseq_advaug.corpus import synthetic
 from fairseq_advaug.corpus.binary import BinaryFolder
@@ -64,7 +64,7 @@ def _describe_installation() -> None:
         devices[torch.device("cuda", index)] = torch.cuda.get_device_name(index)
     for device, name in devices.items():
         print(f"device {device}: {name}, {'with' if has_bf16(device) else 'without'} bf16")
-    for repair in compat.active_repairs():
+    for repair in fairseq_patches.active_repairs():
         print(f"repair {repair.name}: {repair.fault}")
     print(f"give fairseq's commands: --user-dir {shlex.quote(str(PLUGIN))}", flush=True)
 

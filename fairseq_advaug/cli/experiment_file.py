@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import yaml
 
-from fairseq_advaug.corpus.folders import write_whole
-from fairseq_advaug.corpus.lines import text_lines
+from fairseq_advaug.common.files import write_whole
+from fairseq_advaug.common.lines import text_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 

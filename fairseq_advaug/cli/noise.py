@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fairseq_advaug.cli.streams import input_lines, print_lines
+from fairseq_advaug.common.files import write_whole
+from fairseq_advaug.common.lines import progress
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.folders import write_whole
-from fairseq_advaug.corpus.lines import progress
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.translation import best_device

@@ -5,14 +5,14 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.formats import FORMATS
-from fairseq_advaug.corpus.formats.base import QUOTINGS, Layout
 from fairseq_advaug.corpus.inheritance import inherited_settings
 from fairseq_advaug.corpus.prepare import prepare
 from fairseq_advaug.corpus.pretrained.preparation import pretrained_settings
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
-from fairseq_advaug.corpus.words import TOKENIZERS
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers import FORMATS
+from fairseq_advaug.readers.base import QUOTINGS, Layout
+from fairseq_advaug.text.words import TOKENIZERS
 
 
 def prefixes(text: str) -> list[str]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fairseq_advaug.corpus.lines import clean_lines, piece_lines, read_lines, read_pieces
+from fairseq_advaug.common.lines import clean_lines, piece_lines, read_lines, read_pieces
 
 
 def add_filter_arguments(parser: argparse.ArgumentParser, default_side: str) -> None:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairseq_advaug.cli.streams import input_name, print_lines
-from fairseq_advaug.corpus.folders import new_file
-from fairseq_advaug.corpus.lines import clean_lines, read_lines
+from fairseq_advaug.common.files import new_file
+from fairseq_advaug.common.lines import clean_lines, read_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.engines import check_search
 from fairseq_advaug.inference.translator import Job, TextTranslator

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import sentencepiece
 
+from fairseq_advaug.common.files import scratch_beside
+from fairseq_advaug.common.lines import text_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.folders import scratch_beside
-from fairseq_advaug.corpus.formats import find_text
-from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
-from fairseq_advaug.corpus.lines import text_lines
 from fairseq_advaug.corpus.prepare import write_references
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings, known_pieces
-from fairseq_advaug.corpus.subwords import CODES_HEADER, MARKER, WORD_START
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers import find_text
+from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.text.subwords import CODES_HEADER, MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ import torch
 from fairseq.data import Dictionary, data_utils
 from fairseq.data.noising import UnsupervisedMTNoising
 
+from fairseq_advaug.common.files import new_folder
+from fairseq_advaug.common.lines import progress, read_pieces
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
-from fairseq_advaug.corpus.folders import new_folder
 from fairseq_advaug.corpus.generated import Translation, best_translations
-from fairseq_advaug.corpus.lines import progress, read_pieces
 from fairseq_advaug.corpus.record import Record
-from fairseq_advaug.corpus.subwords import MARKER, WORD_START
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.subwords import MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
 

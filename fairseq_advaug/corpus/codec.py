@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from fairseq_advaug.corpus.record import Record, known_pieces
-from fairseq_advaug.corpus.subwords import MARKER
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.subwords import MARKER
 
 logger = logging.getLogger(__name__)
 

@@ -13,18 +13,18 @@ from multiprocessing.pool import Pool
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from fairseq_advaug.common.files import new_folder, require_unused
+from fairseq_advaug.common.lines import EncodingError, progress
 from fairseq_advaug.corpus.binary import part_name
-from fairseq_advaug.corpus.folders import new_folder, require_unused
-from fairseq_advaug.corpus.formats import find_text, refuse_idle_flags
-from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
 from fairseq_advaug.corpus.inheritance import check_inheritance, inherit
-from fairseq_advaug.corpus.languages import length_in_words, require_bleu_tokenizer
-from fairseq_advaug.corpus.lines import EncodingError, progress
 from fairseq_advaug.corpus.pretrained.preparation import Original, report_changes
 from fairseq_advaug.corpus.record import Record, Settings
 from fairseq_advaug.corpus.vocabularies import MAX_PIECES as MAX_PIECES
 from fairseq_advaug.corpus.vocabularies import learn_vocabularies, words_file, write_pieces
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers import find_text, refuse_idle_flags
+from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.text.languages import length_in_words, require_bleu_tokenizer
 
 logger = logging.getLogger(__name__)
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}

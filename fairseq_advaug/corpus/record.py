@@ -8,13 +8,13 @@ from typing import Any
 
 from fairseq.data import Dictionary
 
-from fairseq_advaug.corpus.casing import CasedSegmenter
-from fairseq_advaug.corpus.languages import language_code
 from fairseq_advaug.corpus.pretrained.description import DESCRIPTION_NAME
 from fairseq_advaug.corpus.pretrained.pieces import ARCHIVE_NAME, PretrainedSegmenter
-from fairseq_advaug.corpus.subwords import BPESegmenter, Segmenter, UnigramSegmenter
-from fairseq_advaug.corpus.words import TOKENIZERS, Tokenizer
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.casing import CasedSegmenter
+from fairseq_advaug.text.languages import language_code
+from fairseq_advaug.text.subwords import BPESegmenter, Segmenter, UnigramSegmenter
+from fairseq_advaug.text.words import TOKENIZERS, Tokenizer
 
 RECORD_NAME = "prepare.json"
 FORMAT_VERSION = 4  # Version 2 lacks `inline_casing`, and 3 the settings for a pretrained model.

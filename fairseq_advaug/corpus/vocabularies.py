@@ -7,12 +7,12 @@ from pathlib import Path
 
 from fairseq.data import Dictionary
 
+from fairseq_advaug.common.lines import progress
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
-from fairseq_advaug.corpus.casing import in_small_letters
-from fairseq_advaug.corpus.formats.base import ParallelText
-from fairseq_advaug.corpus.lines import progress
 from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.corpus.subwords import MARKER, learn_codes, learn_unigrams, words_of
+from fairseq_advaug.readers.base import ParallelText
+from fairseq_advaug.text.casing import in_small_letters
+from fairseq_advaug.text.subwords import MARKER, learn_codes, learn_unigrams, words_of
 
 logger = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fairseq_advaug.corpus.languages import language_code
-from fairseq_advaug.corpus.lines import count_aligned, read_lines
+from fairseq_advaug.common.lines import count_aligned, read_lines
 from fairseq_advaug.corpus.record import Record, Settings
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.results import Results, Run
 from fairseq_advaug.inference.bundle import open_bundle
+from fairseq_advaug.text.languages import language_code
 
 logger = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from fairseq_advaug.criterion import AdvAugCriterion
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.translation import System
 from fairseq_advaug.model.inputs import Inputs
-from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.model.wrapper import TakesEmbeddings
 from fairseq_advaug.task import AugmentedTranslationTask
 from fairseq_advaug.terms.attack import attack
@@ -102,7 +102,7 @@ class Preview:
             tokens = torch.tensor([dictionary.index(piece) for piece in pieces])
             sides += [[tokens], [len(tokens)], dictionary]
         pairs = LanguagePairDataset(*sides, eos=self.task.tgt_dict.index(tags.decoder_start))
-        translator = Translator(self.system.hub.models[0], self.criterion.execution)
+        translator = Passes(self.system.hub.models[0], self.criterion.execution)
         step = self.criterion.step_of(pairs.collater([pairs[0]]), translator)
         assert self.criterion.proposals is not None
         self.criterion.proposals(step)

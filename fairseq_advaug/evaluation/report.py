@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 from sacrebleu import CHRF
 
-from fairseq_advaug.corpus.folders import write_whole
+from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.evaluation import figures, robustness, tables
 from fairseq_advaug.evaluation.results import Results, Run
 

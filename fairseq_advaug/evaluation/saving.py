@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fairseq_advaug.corpus.folders import write_whole
+from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.evaluation import tables
 from fairseq_advaug.evaluation.results import Results, Run
 

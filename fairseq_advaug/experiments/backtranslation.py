@@ -5,19 +5,19 @@ import string
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_advaug.common.files import write_whole
+from fairseq_advaug.common.lines import read_lines
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.folders import write_whole
-from fairseq_advaug.corpus.lines import read_lines
 from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data, DataStage, NewFolder
 from fairseq_advaug.experiments.experiment import GENERATIONS
 from fairseq_advaug.experiments.methods import parse_method
 from fairseq_advaug.experiments.runs import RunPlanner
-from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.training import BEST, Length, Model, Training
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import Stage
 
 _NAME_LETTERS = 5
 

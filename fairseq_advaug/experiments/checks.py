@@ -14,9 +14,9 @@ from fairseq.optim import lr_scheduler
 
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.model.from_flags import execution_of
 from fairseq_advaug.model.wrapper import wrap
+from fairseq_advaug.runner.stage import Stage
 
 _WATCHERS = {"tensorboard_logdir": ("tensorboardX", "tensorboard"), "wandb_project": ("wandb",)}
 

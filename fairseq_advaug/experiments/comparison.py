@@ -12,10 +12,10 @@ from fairseq_advaug.experiments.conclusion import Report, WinnersBundle
 from fairseq_advaug.experiments.data import Variant
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.methods import Method
-from fairseq_advaug.experiments.scheduler import in_order, run_stages
 from fairseq_advaug.experiments.scoring import Translation, Validation, stock_bleu
-from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.workshop import Workshop
+from fairseq_advaug.runner.scheduler import in_order, run_stages
+from fairseq_advaug.runner.stage import Stage
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairseq_advaug.corpus.folders import scratch_beside
+from fairseq_advaug.common.files import scratch_beside
 from fairseq_advaug.evaluation.evaluate import Evaluation
 from fairseq_advaug.evaluation.inputs import Entry
 from fairseq_advaug.evaluation.report import PAGE_NAME, write_report
@@ -13,12 +13,12 @@ from fairseq_advaug.evaluation.saving import save_scores, save_translation
 from fairseq_advaug.evaluation.scores import DEFAULT_METRICS
 from fairseq_advaug.evaluation.training_log import read_curves
 from fairseq_advaug.evaluation.verdict import best_run, judge
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.scoring import Translation, Validation
-from fairseq_advaug.experiments.stage import KeptStage, Stage
-from fairseq_advaug.experiments.store import load_json
 from fairseq_advaug.inference.bundle import MANIFEST_NAME, MODEL_NAMES
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import KeptStage, Stage
+from fairseq_advaug.runner.store import load_json
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,19 +7,19 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_advaug.common.lines import write_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
-from fairseq_advaug.corpus.formats import find_text, refuse_idle_flags
-from fairseq_advaug.corpus.formats.base import Layout, Pair, ParallelText
-from fairseq_advaug.corpus.formats.plain import TwoFiles
-from fairseq_advaug.corpus.languages import is_unspaced, lacks_spaces
-from fairseq_advaug.corpus.lines import write_lines
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, text_files
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments import first_release
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.held_out import hold_out
-from fairseq_advaug.experiments.stage import KeptStage, Stage
+from fairseq_advaug.readers import find_text, refuse_idle_flags
+from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.readers.plain import TwoFiles
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import KeptStage, Stage
+from fairseq_advaug.text.languages import is_unspaced, lacks_spaces
 
 _LAYOUT = [entry.name for entry in fields(Layout)]
 _SUBWORDS = ("bpe_merges", "sentencepiece", "like", "pretrained")

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 
-from fairseq_advaug.corpus.formats.base import Pair
+from fairseq_advaug.readers.base import Pair
 
 _ONE_IN = 20
 _MOST_PAIRS = 1000

@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fairseq_advaug.corpus.alignment import words_of
-from fairseq_advaug.corpus.formats.base import Pair
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import RawText
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.presets import DENSE, GENTLE, PRESETS, RECOMMENDED, SPARSE
-from fairseq_advaug.experiments.store import load_json, save_json
+from fairseq_advaug.readers.base import Pair
+from fairseq_advaug.runner.store import load_json, save_json
 
 FILE_NAME = "recommended.json"
 # docs/methods.md has the corpora on both sides of these limits.

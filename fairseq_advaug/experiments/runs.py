@@ -14,7 +14,6 @@ from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import BothWays, Data
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.fine_tuning import size_of
@@ -23,8 +22,6 @@ from fairseq_advaug.experiments.layers import Chosen, choose_flags
 from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.own_code import own_code
 from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE, SIZES
-from fairseq_advaug.experiments.stage import Stage
-from fairseq_advaug.experiments.store import key_of
 from fairseq_advaug.experiments.training import (
     BEST,
     LAST,
@@ -34,6 +31,9 @@ from fairseq_advaug.experiments.training import (
     Training,
 )
 from fairseq_advaug.model.pretrained.architecture import ARCH
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import Stage
+from fairseq_advaug.runner.store import key_of
 from fairseq_advaug.terms.base import TERMS
 
 _PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_advaug.corpus.lines import write_lines
+from fairseq_advaug.common.lines import write_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.evaluate import Evaluation, Options
 from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet
@@ -13,14 +13,14 @@ from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.evaluation.scores import length_ratio
 from fairseq_advaug.evaluation.training_log import read_curves
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.own_code import own_code
 from fairseq_advaug.experiments.runs import Run, RunPlanner
-from fairseq_advaug.experiments.stage import Stage
-from fairseq_advaug.experiments.store import load_json, save_json
 from fairseq_advaug.experiments.testing_text import TestSet
 from fairseq_advaug.experiments.training import LAST, LanguageModels, Position, Training
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import Stage
+from fairseq_advaug.runner.store import load_json, save_json
 
 
 def default_lenpens(out: Path) -> list[float]:

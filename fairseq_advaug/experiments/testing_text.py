@@ -4,19 +4,19 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_advaug.corpus.lines import read_lines
+from fairseq_advaug.common.lines import read_lines
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.inputs import EvaluationSet
 from fairseq_advaug.evaluation.results import CLEAN
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.presets import STANDARD_NOISE
 from fairseq_advaug.experiments.runs import RunPlanner
-from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.noise import typos
 from fairseq_advaug.noise.keyboards import usual_keyboard
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import Stage
 
 _NONE = "none"
 _WITHOUT_TYPOS = {"word", "punctuation", "uppercase", "diacritics", "spacing"}

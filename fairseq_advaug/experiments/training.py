@@ -10,10 +10,10 @@ from typing import Any
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments import first_release
-from fairseq_advaug.experiments.commands import Command
 from fairseq_advaug.experiments.flags import Flags
-from fairseq_advaug.experiments.stage import KeptStage, Progress, Stage
-from fairseq_advaug.experiments.store import StageRecord, key_of
+from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
+from fairseq_advaug.runner.store import StageRecord, key_of
 
 LAST, BEST = "checkpoint_last.pt", "checkpoint_best.pt"
 _RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.

@@ -13,11 +13,11 @@ from typing import Any
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.comparison import Plan, compare, get_ready
 from fairseq_advaug.experiments.methods import Method, parse_method
-from fairseq_advaug.experiments.scheduler import attempt, in_order
 from fairseq_advaug.experiments.scoring import Validation
 from fairseq_advaug.experiments.space import Dimension, space_of
-from fairseq_advaug.experiments.store import key_of, load_json, save_json
 from fairseq_advaug.experiments.workshop import Workshop
+from fairseq_advaug.runner.scheduler import attempt, in_order
+from fairseq_advaug.runner.store import key_of, load_json, save_json
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,6 @@ from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.experiments.backtranslation import with_synthetic_pairs
 from fairseq_advaug.experiments.checks import Checks
 from fairseq_advaug.experiments.data import BothWays, Data, RawText, Variant
-from fairseq_advaug.experiments.executors import Executor, LocalExecutor
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.fine_tuning import check_fine_tuning, fit_to_pretrained
 from fairseq_advaug.experiments.layers import check_methods
@@ -31,15 +30,16 @@ from fairseq_advaug.experiments.recommendation import (
     recommend,
 )
 from fairseq_advaug.experiments.runs import Run, RunPlanner
-from fairseq_advaug.experiments.scheduler import in_order, run_stages
 from fairseq_advaug.experiments.scoring import options_for
-from fairseq_advaug.experiments.slurm import SlurmExecutor
 from fairseq_advaug.experiments.space import space_of
-from fairseq_advaug.experiments.stage import Stage
 from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
-from fairseq_advaug.experiments.worker import import_user_dir
 from fairseq_advaug.inference.engines import check_search
+from fairseq_advaug.runner.executors import Executor, LocalExecutor
+from fairseq_advaug.runner.scheduler import in_order, run_stages
+from fairseq_advaug.runner.slurm import SlurmExecutor
+from fairseq_advaug.runner.stage import Stage
+from fairseq_advaug.runner.worker import import_user_dir
 
 logger = logging.getLogger(__name__)
 

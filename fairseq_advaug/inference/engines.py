@@ -12,9 +12,9 @@ from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_advaug.checkpoints.loading import TrainedModel
 from fairseq_advaug.checkpoints.tags import Tags
-from fairseq_advaug.corpus.pointers import Pointers, labelled
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.bundle import Manifest
+from fairseq_advaug.text.pointers import Pointers, labelled
 
 Pieces = list[str]
 

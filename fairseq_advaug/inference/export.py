@@ -18,9 +18,9 @@ from fairseq_advaug.checkpoints import State, average, fingerprints, stock_check
 from fairseq_advaug.checkpoints.loading import TrainedModel, is_translation_model
 from fairseq_advaug.checkpoints.stock import has_pointers
 from fairseq_advaug.checkpoints.tags import Tags
+from fairseq_advaug.common.files import new_folder, require_unused, write_whole
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.folders import new_folder, require_unused, write_whole
 from fairseq_advaug.corpus.record import RECORD_NAME, Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference import bundle

@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.checkpoints.loading import TrainedModel
+from fairseq_advaug.common.lines import clean_sentence
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.lines import clean_sentence
 from fairseq_advaug.inference.bundle import MODEL_NAMES, open_bundle
 from fairseq_advaug.inference.engines import (
     CTranslate2Engine,

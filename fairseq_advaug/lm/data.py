@@ -10,9 +10,9 @@ from pathlib import Path
 
 from fairseq.data import Dictionary
 
+from fairseq_advaug.common.lines import progress, read_lines, write_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.lines import progress, read_lines, write_lines
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
-from fairseq_advaug.corpus.folders import write_whole
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.lm.data import LanguageData
 

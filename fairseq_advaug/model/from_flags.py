@@ -9,10 +9,10 @@ import torch
 from fairseq.data import Dictionary
 
 from fairseq_advaug.common.flags import SharedConfig
-from fairseq_advaug.corpus.subwords import BYTE_PIECE
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution, has_bf16
 from fairseq_advaug.ops.vocabulary import Vocabulary
+from fairseq_advaug.text.subwords import BYTE_PIECE
 
 logger = logging.getLogger(__name__)
 

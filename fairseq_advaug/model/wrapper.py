@@ -11,7 +11,7 @@ from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs
-from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.ops.padding import left_alignment, take_positions
 
 PLAIN = Execution(fast=False)
@@ -33,21 +33,21 @@ class TakesEmbeddings(nn.Module):
         src_embeddings: Tensor | None = None,
         tgt_embeddings: Tensor | None = None,
         execution: Execution | None = None,
-        objective: Callable[[Translator], Any] | None = None,
+        objective: Callable[[Passes], Any] | None = None,
         **kwargs: Any,
     ) -> Any:
         """The stock forward, unless one of the last four arguments is given.
 
         Embeddings are [B, L, D], unscaled, and aligned with their tokens, which then only mark
-        the padding. An objective gets the model as a `Translator` and its result is returned: DDP
+        the padding. An objective gets the model as a `Passes` and its result is returned: DDP
         must see exactly one forward a step, however many passes the objective makes.
         """
         if objective is not None:
-            return objective(Translator(self, execution or PLAIN))
+            return objective(Passes(self, execution or PLAIN))
         if src_embeddings is None and tgt_embeddings is None and execution is None:
             return super().forward(src_tokens, src_lengths, prev_output_tokens, *args, **kwargs)
 
-        translator = Translator(self, execution or PLAIN)
+        translator = Passes(self, execution or PLAIN)
         source_order = left_alignment(src_tokens, translator.pad)
         target_order = left_alignment(prev_output_tokens, translator.pad)
         inputs = Inputs(

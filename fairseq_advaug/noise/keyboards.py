@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from fairseq_advaug.corpus.languages import language_code
-from fairseq_advaug.corpus.lines import read_lines
+from fairseq_advaug.common.lines import read_lines
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise.edits import Table
+from fairseq_advaug.text.languages import language_code
 
 KEYBOARDS = {
     "qwerty": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),

@@ -10,7 +10,7 @@ from torch import Tensor
 from fairseq_advaug.common.flags import AdvAugCriterionConfig
 from fairseq_advaug.common.logs import Logs
 from fairseq_advaug.model.inputs import Inputs, Side
-from fairseq_advaug.model.translator import Translator
+from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.model.words import Words
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.products import without_weight_gradients
@@ -38,7 +38,7 @@ def differentiable(side: Side) -> Side:
 
 @dataclass(eq=False)
 class Step:
-    translator: Translator
+    translator: Passes
     cfg: AdvAugCriterionConfig
     draws: Draws
     source: Words

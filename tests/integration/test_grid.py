@@ -17,12 +17,12 @@ from sacrebleu import BLEU
 from standings import Standings
 from warm_commands import warm_up
 
-from fairseq_advaug.experiments import executors
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import same_values
 from fairseq_advaug.experiments.layers import choose_flags
 from fairseq_advaug.experiments.methods import parse_method
 from fairseq_advaug.experiments.workshop import checked_methods
+from fairseq_advaug.runner import executors
 
 PUBLISHED = summary.ROOT / "benchmarks" / "results"
 

@@ -10,7 +10,8 @@ import pytest
 from fairseq.data import Dictionary, data_utils
 from harness import cli, contents, fairseq, refusal, succeeds
 
-from fairseq_advaug.corpus import lines, prepare
+from fairseq_advaug.common import lines
+from fairseq_advaug.corpus import prepare
 
 ENGLISH = [
     "Hello, world!",

@@ -22,8 +22,8 @@ import pytest
 from harness import SMALL_JOINT_LM, SMALL_SHAPE, load
 from warm_commands import EXAMPLES, run_recipe, start_recipe, warm_path
 
-from fairseq_advaug.corpus.words import Tokenizer
 from fairseq_advaug.experiments.flags import parse_flags
+from fairseq_advaug.text.words import Tokenizer
 
 FLAGS = ["--", "--cpu", *SMALL_SHAPE]
 DRY = ["--out", "out", "--dry-run", *FLAGS]

@@ -12,9 +12,9 @@ from xml.sax.saxutils import escape
 import pytest
 from harness import cli, contents, refusal
 
-from fairseq_advaug.corpus.formats import find_text
-from fairseq_advaug.corpus.formats.base import Layout
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers import find_text
+from fairseq_advaug.readers.base import Layout
 
 PAIRS = [
     ("Good morning, Ade.", "Ẹ káàárọ̀, Adé."),

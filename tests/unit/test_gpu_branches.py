@@ -49,7 +49,7 @@ def test_only_one_function_tells_a_cpu_from_a_gpu():
     """Otherwise these tests would miss a branch."""
     asking = {
         path.name
-        for folder in ("augment", "common", "compat", "lm", "model", "ops", "terms")
+        for folder in ("augment", "common", "fairseq_patches", "lm", "model", "ops", "terms")
         for path in (PLUGIN / folder).glob("*.py")
         if re.search(r"\.is_cpu|\.is_cuda|device\.type [!=]=|import on_host", path.read_text())
     }

@@ -9,10 +9,10 @@ from harness import STOCK, Trainee, augment, succeeds
 from fairseq_advaug.corpus.alignment import Alignment, words_of
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.pointers import Pointers, labelled, labels_in
 from fairseq_advaug.corpus.record import known_pieces
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import BothWays, Data
+from fairseq_advaug.text.pointers import Pointers, labelled, labels_in
 
 SOURCES = [
     "ọmọ",

@@ -5,9 +5,9 @@ import pytest
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import parse_flags
-from fairseq_advaug.experiments.scheduler import in_order
 from fairseq_advaug.experiments.training import Training
 from fairseq_advaug.experiments.workshop import Workshop
+from fairseq_advaug.runner.scheduler import in_order
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from collections import Counter
 import pytest
 from harness import ROOT, cli, refusal, succeeds
 
-from fairseq_advaug.corpus import languages
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.record import known_pieces
-from fairseq_advaug.corpus.subwords import learn_unigrams
-from fairseq_advaug.corpus.words import Tokenizer
+from fairseq_advaug.text import languages
+from fairseq_advaug.text.subwords import learn_unigrams
+from fairseq_advaug.text.words import Tokenizer
 
 HARD = [
     *("L’école est là.", "Ng'ombe wako wapi?", "ne+ki p+ta", "Ali'nin evi", "I don't know."),

@@ -9,13 +9,13 @@ from unittest import mock
 import pytest
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments import executors
-from fairseq_advaug.experiments.executors import LocalExecutor
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.progress import ProgressLine
-from fairseq_advaug.experiments.scheduler import attempt, run_stages
-from fairseq_advaug.experiments.stage import KeptStage, Stage
 from fairseq_advaug.experiments.training import Length, Training
+from fairseq_advaug.runner import executors
+from fairseq_advaug.runner.executors import LocalExecutor
+from fairseq_advaug.runner.progress import ProgressLine
+from fairseq_advaug.runner.scheduler import attempt, run_stages
+from fairseq_advaug.runner.stage import KeptStage, Stage
 
 
 @dataclass(kw_only=True, eq=False)

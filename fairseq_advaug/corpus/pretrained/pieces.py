@@ -16,8 +16,8 @@ from fairseq_advaug.corpus.pretrained import hub
 from fairseq_advaug.corpus.pretrained.description import Description
 from fairseq_advaug.corpus.pretrained.extension import reads_bytes, spell
 from fairseq_advaug.corpus.pretrained.tags import Tags
-from fairseq_advaug.corpus.subwords import NO_ESCAPES, WORD_START, Segmenter, fewest_parts
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.subwords import NO_ESCAPES, WORD_START, Segmenter, fewest_parts
 
 # One file, so that it goes wherever a file of BPE codes would go.
 ARCHIVE_NAME = "tokenizer.zip"

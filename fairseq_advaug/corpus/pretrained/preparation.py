@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.lines import progress, read_lines
+from fairseq_advaug.common.lines import progress, read_lines
 from fairseq_advaug.corpus.pretrained import extension, hub
 from fairseq_advaug.corpus.pretrained.description import ABSENT, Description, Frame, NewPiece
 from fairseq_advaug.corpus.pretrained.pieces import Pieces, symbol_of, write_archive
 from fairseq_advaug.corpus.pretrained.tags import Tag, Tags
 from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.corpus.subwords import WORD_START
 from fairseq_advaug.corpus.vocabularies import words_file
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.subwords import WORD_START
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from fairseq_advaug.corpus.languages import labels_for
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.languages import labels_for
 
 logger = logging.getLogger(__name__)
 

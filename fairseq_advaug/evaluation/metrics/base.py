@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from fairseq_advaug.common.registry import Registry
-from fairseq_advaug.corpus.words import Tokenizer
+from fairseq_advaug.text.words import Tokenizer
 
 DEFAULT_COMET_MODEL = "Unbabel/wmt22-comet-da"
 

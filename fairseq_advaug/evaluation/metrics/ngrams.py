@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sacrebleu import BLEU, CHRF
 
-from fairseq_advaug.corpus.languages import bleu_tokenizer, language_code, length_in_words
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.metrics.base import Metric, MetricSetup, Segments, register_metric
+from fairseq_advaug.text.languages import bleu_tokenizer, language_code, length_in_words
 
 # sacreBLEU holds the n-grams of all references that it is given, tens of kilobytes for each.
 _LINES_AT_ONCE = 500

@@ -13,10 +13,10 @@ from omegaconf import II
 from torch import Tensor, nn
 
 from fairseq_advaug.common.flags import check_ranges, setting
-from fairseq_advaug.compat.building import is_for_checkpoint
 from fairseq_advaug.corpus.pretrained import hub
 from fairseq_advaug.corpus.pretrained.description import Description
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.fairseq_patches.building import is_for_checkpoint
 from fairseq_advaug.model.pretrained import tables
 from fairseq_advaug.model.pretrained.lora import add_lora
 from fairseq_advaug.model.pretrained.stacks import PretrainedDecoder, PretrainedEncoder

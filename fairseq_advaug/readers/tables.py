@@ -1,0 +1,241 @@
+"""TSV and CSV: finds the header, if there is one, and the two columns of sentences."""
+
+import contextlib
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import regex
+
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers.base import PairFile
+from fairseq_advaug.readers.labels import (
+    fitting_labels,
+    is_usual_title,
+    language_in,
+    listed,
+)
+from fairseq_advaug.readers.rows import (
+    QuotingError,
+    Row,
+    declared_delimiter,
+    rows,
+    tsv_quoting,
+)
+from fairseq_advaug.text.languages import is_language, labels_for
+
+logger = logging.getLogger(__name__)
+
+_SAMPLE_ROWS = 200
+_ROWS_FOR_A_HEADER = 10  # A title or notes may stand above it.
+# A number, a date, an address, or the attribution in Tatoeba's files.
+_NO_SENTENCE = re.compile(r"[\W\d_]*|https?://\S+|CC[- ]BY.*", re.DOTALL)
+_ONE_WORD = regex.compile(r"[\w-]+")
+_NAME_COLUMNS = "name the source's and the target's with --columns, by title or by number from 1"
+
+
+@dataclass(frozen=True)
+class _Shape:
+    delimiter: str
+    quoting: str
+    header: Row | None
+    columns: list[int]
+    width: int
+
+
+class _Table(PairFile):
+    flags = ("format", "columns", "header", "delimiter", "quoting", "encoding")
+
+    def _records(self) -> Iterator[tuple[int, str, str]]:
+        shape = self._shape
+        header = shape.header or Row(0, [], "")
+        for line, cells, _ in self._rows(shape.delimiter, shape.quoting):
+            if line < header.line:
+                self.skipped["rows above the header"] += 1
+            elif cells != header.cells:  # Joined files repeat it.
+                if len(cells) <= max(shape.columns) or any(map(str.strip, cells[shape.width :])):
+                    raise UsageError(
+                        f"{self._at(line)}: {len(cells)} cell{'s' * (len(cells) > 1)} where the "
+                        f"table has {shape.width}; mend the row, or check --delimiter and --quoting"
+                    )
+                yield line, cells[shape.columns[0]], cells[shape.columns[1]]
+
+    def _usual_delimiter(self) -> str:
+        raise NotImplementedError
+
+    def _rows(self, delimiter: str, quoting: str) -> Iterator[Row]:
+        return rows(self._lines(), str(self.path), delimiter, quoting)
+
+    def _sample(self, delimiter: str, quoting: str) -> list[Row]:
+        return list(islice(self._rows(delimiter, quoting), _SAMPLE_ROWS))
+
+    @cached_property
+    def _shape(self) -> _Shape:
+        declared = declared_delimiter(next(self._lines(), ""))
+        delimiter = self.layout.delimiter or declared or self._usual_delimiter()
+        quoting = self.layout.quoting or self._quoting(delimiter)
+        sample = self._sample(delimiter, quoting)
+        if not sample:
+            return _Shape(delimiter, quoting, None, [0, 1], 2)
+        if _usual_width(sample) < 2 and not self._titled_row(sample):
+            line = next(row.line for row in sample if len(row.cells) < 2)
+            raise UsageError(
+                f"{self._at(line)}: no {delimiter!r} parts a sentence from its translation; name "
+                "the character that does with --delimiter, or give a file for each language"
+            )
+        header = self._header(sample)
+        body = [row for row in sample if not header or row.line > header.line]
+        columns = self._columns(header, body)
+        if not header and self.layout.header is None:
+            self._refuse_possible_header(body, columns)
+        self._report(header, body, columns)
+        width = len(header.cells) if header else _usual_width(body)
+        return _Shape(delimiter, quoting, header, columns, max(width, max(columns) + 1))
+
+    def _report(self, header: Row | None, body: Sequence[Row], columns: Sequence[int]) -> None:
+        """With the first pair's text, since nothing else shows that two columns are swapped."""
+        cells = body[0].cells if body else []
+        sides = (
+            f"{lang} is column {column + 1} ({listed(cells[column : column + 1])})"
+            for lang, column in zip(self.langs, columns, strict=True)
+        )
+        place = f"the header is line {header.line}" if header else "there is no header"
+        logger.info(f"{self.path}: {' and '.join(sides)}; {place}")
+
+    def _quoting(self, delimiter: str) -> str:
+        if delimiter != "\t":
+            return "csv"
+        header = self._titled_row(self._sample(delimiter, "none"))
+        if header and any(cell.startswith('"') for cell in header.cells):
+            return "csv"
+        readings = (self._rows(delimiter, quoting) for quoting in ("none", "csv"))
+        return tsv_quoting(next(readings), next(readings), str(self.path))
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        """The indices that --columns gives, unless it gives titles."""
+        columns = self.layout.columns or ()
+        if not all(column.isdecimal() for column in columns):
+            return []
+        if any(int(column) == 0 for column in columns):
+            raise UsageError("--columns counts from 1")
+        return [int(column) - 1 for column in columns]
+
+    def _fitting(self, row: Row) -> tuple[list[int], list[int]]:
+        titles = () if self._numbers else tuple(self.layout.columns or ())
+        return fitting_labels(tuple(cell.strip('"') for cell in row.cells), self.langs, titles)
+
+    def _titled_row(self, sample: Sequence[Row]) -> Row | None:
+        first_rows = sample[:_ROWS_FOR_A_HEADER]
+        fitting = [row for row in first_rows if all(self._fitting(row))]
+        # In the Tatoeba Challenge's files, every pair has its languages' tags beside it.
+        are_tags = 2 * len({row.text for row in fitting}) > max(len(first_rows), 2)
+        return fitting[0] if fitting and not are_tags else None
+
+    def _header(self, sample: Sequence[Row]) -> Row | None:
+        if self.layout.header is False:
+            return None
+        return self._titled_row(sample) or (sample[0] if self.layout.header else None)
+
+    def _columns(self, header: Row | None, body: Sequence[Row]) -> list[int]:
+        if self._numbers:
+            return self._numbers
+        first = header or body[0]
+        fitting = self._fitting(header) if header else ([], [])
+        if all(len(found) == 1 for found in fitting):
+            return [found[0] for found in fitting]
+        if self.layout.columns or any(fitting):
+            raise UsageError(
+                f"{self._at(first.line)}: {' and '.join(self.layout.columns or self.langs)} do not "
+                f"each fit one title among {listed(first.cells)}; {_NAME_COLUMNS}"
+            )
+        width = _usual_width(body or [first])
+        columns = [i for i in range(width) if width == 2 or _holds_sentences(body, i)]
+        if len(columns) != 2:
+            raise UsageError(
+                f"{self._at(first.line)}: cannot tell which of the {width} columns to read, "
+                f"among {listed(first.cells)}; {_NAME_COLUMNS}"
+            )
+        source_tags, target_tags = self._fitting(first)
+        return columns[::-1] if target_tags and target_tags < source_tags else columns
+
+    def _refuse_possible_header(self, body: Sequence[Row], columns: Sequence[int]) -> None:
+        first, *rest = (
+            [row.cells[i].strip() for i in columns if i < len(row.cells)] for row in body
+        )
+        if len(first) == 2 and (self._may_be_titles(first) or _stands_out(first, rest)):
+            raise UsageError(
+                f"{self._at(body[0].line)}: {listed(first)} may be titles or a pair; give --header "
+                f"or --no-header, and if the {self.langs[0]} column is not the first of them, "
+                f"{_NAME_COLUMNS}"
+            )
+
+    def _may_be_titles(self, cells: Sequence[str]) -> bool:
+        names = [language_in(cell) for cell in cells if not cell.endswith((".", "!", "?"))]
+        return (
+            any(map(is_usual_title, cells))
+            or any(labels_for(lang, names) for lang in self.langs)
+            or sum(map(is_language, names)) == len(cells)
+            or all(map(str.isdecimal, cells))
+        )
+
+
+def _stands_out(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
+    """Whether it alone lacks a side, or is two bare words above rows of sentences."""
+
+    def is_bare(cells: Sequence[str]) -> bool:
+        return not all(cells) or all(map(_ONE_WORD.fullmatch, cells))
+
+    return len(rest) > 2 and is_bare(first) and 10 * sum(map(is_bare, rest)) < len(rest)
+
+
+def _usual_width(sample: Sequence[Row]) -> int:
+    counts = Counter(len(row.cells) for row in sample)
+    return max(counts, key=lambda width: (counts[width], width > 1, -width))
+
+
+def _holds_sentences(body: Sequence[Row], index: int) -> bool:
+    cells = [row.cells[index].strip() for row in body if index < len(row.cells)]
+    is_constant = len(cells) > 2 and len(set(cells)) == 1
+    return not is_constant and not all(map(_NO_SENTENCE.fullmatch, cells))
+
+
+class Tsv(_Table):
+    suffixes = (".tsv", ".tab", ".txt")
+
+    def _usual_delimiter(self) -> str:
+        return "\t"
+
+
+class Csv(_Table):
+    """Where a comma is the decimal mark, spreadsheets write semicolons."""
+
+    suffixes = (".csv",)
+
+    def _usual_delimiter(self) -> str:
+        samples: dict[str, list[Row]] = {}
+        quoting = self.layout.quoting or "csv"
+        for delimiter in ",;\t|":
+            samples[delimiter] = []
+            with contextlib.suppress(QuotingError):  # The reading proper will name a bad row.
+                for row in islice(self._rows(delimiter, quoting), _SAMPLE_ROWS):
+                    samples[delimiter].append(row)
+        if titled := [each for each, sample in samples.items() if self._titled_row(sample)]:
+            return titled[0]
+        # The right one gives the most rows the same number of cells.
+        regular = {
+            each: sum(len(row.cells) == width for row in sample)
+            for each, sample in samples.items()
+            if sample and (width := _usual_width(sample)) > 1
+        }
+        best = [each for each, count in regular.items() if count == max(regular.values())]
+        if len(best) > 1:
+            raise UsageError(
+                f"{self._at(1)}: {best[0]!r} or {best[1]!r} may part the columns; "
+                "name the one that does with --delimiter"
+            )
+        return best[0] if best else ","

@@ -1,0 +1,1 @@
+"""Stages, their records, and what launches them. It knows nothing of translation."""

@@ -1,0 +1,1 @@
+"""From a line to its sentences, items and pieces, and back, without torch or fairseq."""

@@ -1,0 +1,77 @@
+"""Runs `compare` and `tune` on a very small model, with stages forked from the test's process."""
+
+import contextlib
+import io
+import json
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+
+from fairseq_advaug.cli import main
+from fairseq_advaug.experiments import testing_text
+from fairseq_advaug.experiments.flags import as_words, parse_flags
+from fairseq_advaug.experiments.presets import STANDARD_NOISE
+from fairseq_advaug.runner import executors
+
+TINY = [
+    *(
+        f"--{side}-{setting}"
+        for side in ("encoder", "decoder")
+        for setting in ("layers=1", "embed-dim=16", "ffn-embed-dim=16", "attention-heads=1")
+    ),
+    *("--cpu", "--max-tokens=1024", "--max-target-positions=40"),
+]
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def trained(self):
+        lines = [line.partition(": started") for line in self.stderr.splitlines()]
+        return [name for name, started, _ in lines if started]
+
+
+def command(name, *options, flags=(), fails=None, standard_noise=False):
+    """`fails` is a part of the error that is expected. Flags of None leave a file's in place.
+
+    The standard noise would have each run translate several test sets more.
+    """
+    with (
+        mock.patch.dict(executors.START_METHODS, cpu="fork"),
+        mock.patch.object(testing_text, "STANDARD_NOISE", STANDARD_NOISE if standard_noise else ()),
+        contextlib.redirect_stdout(io.StringIO()) as stdout,
+        contextlib.redirect_stderr(io.StringIO()) as stderr,
+    ):
+        words = as_words(parse_flags(TINY) | parse_flags(list(map(str, flags or ()))))
+        status = main([name, *map(str, options), *(() if flags is None else ["--", *words])])
+    outcome = Outcome(status, stdout.getvalue(), stderr.getvalue())
+    assert (status != 0) == bool(fails) and (fails or "") in outcome.stderr, outcome.stderr
+    return outcome
+
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def scores_in(out):
+    runs = read_json(out / "report-test" / "results.json")["runs"]
+    return [(run["system"], run["seed"], run["scores"], run["hypotheses"]) for run in runs]
+
+
+@pytest.fixture(scope="module")
+def warm_hydra(data):
+    """Each forked stage would otherwise spend a second on filling the same cache."""
+    from fairseq import options
+    from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+
+    import torch._dynamo  # noqa: F401  # isort: skip
+
+    flags = "--optimizer adam --lr-scheduler inverse_sqrt --arch advaug_transformer_tiny"
+    flags += " --task augmented_translation --criterion advaug"
+    parser = options.get_training_parser()
+    convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, [str(data), *flags.split()]))
