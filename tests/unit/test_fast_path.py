@@ -164,6 +164,17 @@ def test_bf16_keeps_fp32_weights_and_nearly_their_gradient(data, path):
     assert cosine(actual[2], expected[2]) > 0.995
 
 
+def test_bf16_gives_a_norm_its_gradients_on_a_large_batch(data):
+    flags = [*ADVAUG, *NO_DROPOUT, "--advaug-terms=clean"]
+    exact, rounded = (
+        trainee.learn(trainee.batch(list(range(200)) * 3))[2]
+        for trainee in (Trainee(data, *flags), Trainee(data, *flags, "--advaug-bf16"))
+    )
+    for part in ("weight", "bias"):
+        name = f"decoder.layers.1.final_layer_norm.{part}"
+        assert (rounded[name] - exact[name]).norm() < 0.01 * exact[name].norm()
+
+
 def test_bf16_on_a_device_without_it_is_called_slow(data, monkeypatch, caplog):
     from_flags.warn_if_slow.cache_clear()
     monkeypatch.setattr(from_flags, "has_bf16", lambda device: False)
