@@ -54,8 +54,8 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         self.vocabularies = from_flags.vocabularies_of(task, cfg)
         self.terms = parse_terms(cfg.advaug_terms)
         self._check_against_task()
-        attacks = any(term.attacks for term in self.terms.values())
-        self.proposals = Proposals(cfg, task) if attacks else None
+        needs_proposals = any(term.needs_proposals for term in self.terms.values())
+        self.proposals = Proposals(cfg, task) if needs_proposals else None
         self.curriculum = Curriculum(half_life_of(cfg), cfg.advaug_curriculum_rank != "kl")
         self.updates = 0
         # fairseq saves a criterion only if it has parameters.

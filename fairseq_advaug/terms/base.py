@@ -33,7 +33,12 @@ class Term:
     learns_labels: ClassVar[bool] = False  # Without one such term, nothing teaches translation.
     reads_augmented: ClassVar[bool] = False  # It takes the task's batch, in place of `clean`.
     attacks: ClassVar[bool] = False  # It calls `attack`, which needs a proposal.
+    reads_proposals: ClassVar[bool] = False  # It reads `step.source.prediction` itself.
     reads_gradients: ClassVar[bool] = False  # It differentiates by the embeddings.
+
+    @property
+    def needs_proposals(self) -> bool:
+        return self.attacks or self.reads_proposals
 
     def views(self, step: Step) -> Iterable[View]:
         raise NotImplementedError

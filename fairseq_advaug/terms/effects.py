@@ -16,7 +16,7 @@ Reasons = dict[str, str]  # By the flag's name, without its leading dashes.
 _SYNTHETIC = ["advaug-synthetic-src-ratio", "advaug-synthetic-tgt-ratio"]
 _ATTACK = [
     *("advaug-src-ratio", "advaug-tgt-ratio", "advaug-attack", "advaug-candidates"),
-    *("advaug-proposal", "advaug-tgt-lm-share", "advaug-synthetic-part", *_SYNTHETIC),
+    *("advaug-tgt-lm-share", "advaug-synthetic-part", *_SYNTHETIC),
 ]
 _JOINT_LM = [entry.name.replace("_", "-") for entry in fields(JointLMConfig)]
 _CURRICULUM = ["advaug-curriculum-half-life", "advaug-curriculum-rank"]
@@ -40,12 +40,14 @@ def idle_for_terms(terms: Mapping[str, Term], proposal: str, has_synthetic: bool
     if proposal != "bilm":
         idle |= dict.fromkeys(_JOINT_LM, f"--advaug-proposal {proposal} has no joint LM")
     if not any(term.attacks for term in terms.values()):
-        idle |= dict.fromkeys([*_ATTACK, *_JOINT_LM], "no term attacks")
+        idle |= dict.fromkeys(_ATTACK, "no term attacks")
+    if not any(term.needs_proposals for term in terms.values()):
+        idle |= dict.fromkeys(["advaug-proposal", *_JOINT_LM], "no term attacks")
     if all(_is_ours(type(term)) for term in terms.values()):
         if "adv" not in terms:
             idle |= dict.fromkeys(_CURRICULUM, "only adv has a curriculum")
         is_virtual = getattr(terms.get("sato"), "virtual", False)
-        if not is_virtual and not {"aut", "adv", "simcut", "agree"} & set(terms):
+        if not is_virtual and not {"aut", "adv", "simcut", "agree", "soft"} & set(terms):
             idle["advaug-teacher"] = "no term learns from the clean prediction"
     return idle
 

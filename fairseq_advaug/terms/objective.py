@@ -76,7 +76,7 @@ def _lessons(
     lm_loss: Tensor | float = 0.0
     for count, group in groupby(sorted(terms, key=sentences, reverse=True), sentences):
         part, names = part_of(part, count), list(group)
-        if propose is not None and any(terms[name].attacks for name in names):
+        if propose is not None and any(terms[name].needs_proposals for name in names):
             lm_loss, propose = propose(part) * part.scale, None
         for name in names:
             for view in terms[name].views(part):

@@ -19,6 +19,7 @@ TERM_LISTS = [
     "clean,sato:virtual=true",
     "clean,simcut",
     "clean,rdrop",
+    "clean,soft:labels=1",
     "clean,aut:share=0.5,adv:share=0.5",
     "clean:share=0.75,simcut:share=0.5,advgen:share=0.25",
 ]
