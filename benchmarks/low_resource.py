@@ -13,11 +13,11 @@ from sacrebleu import CHRF
 
 from fairseq_advaug.augment.lexicon import Lexicon
 from fairseq_advaug.common.lines import write_lines
-from fairseq_advaug.corpus.alignment import words_of
 from fairseq_advaug.evaluation.results import CLEAN, Results
 from fairseq_advaug.evaluation.results import Run as ScoredRun
 from fairseq_advaug.evaluation.scores import length_ratio
 from fairseq_advaug.runner.store import load_json
+from fairseq_advaug.text.alignment import lowercase_words
 
 RESULTS = Path(__file__).parent / "results"
 PUBLISHED = ("baseline2021", "helsinki", "sheffield")
@@ -49,9 +49,9 @@ def read_rows(path: Path) -> list[Row]:
 def _scores(run: ScoredRun, results: Results) -> Row:
     lines, references = run.hypotheses[CLEAN], results.references
     is_in_source = [
-        word in words_of(source)
+        word in lowercase_words(source)
         for source, line in zip(results.sources[CLEAN], lines, strict=True)
-        for word in words_of(line)
+        for word in lowercase_words(line)
     ]
     return {
         "system": run.system.partition("@")[0],

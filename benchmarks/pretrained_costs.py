@@ -25,8 +25,8 @@ from speed import spread
 
 from fairseq_advaug.cli import main as fairseq_advaug
 from fairseq_advaug.common.stock_training import PLUGIN
-from fairseq_advaug.corpus.pretrained.description import Description
-from fairseq_advaug.corpus.pretrained.hub import quietly
+from fairseq_advaug.pretrained.description import Description
+from fairseq_advaug.pretrained.hub import quietly
 
 
 def _layers(count: int, width: int, inner: int, heads: int) -> dict[str, Any]:

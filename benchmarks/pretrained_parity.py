@@ -14,7 +14,7 @@ import fairseq_advaug
 from fairseq_advaug.cli import main as command
 from fairseq_advaug.common.lines import read_lines, write_lines
 from fairseq_advaug.common.stock_training import PLUGIN
-from fairseq_advaug.corpus.pretrained.hub import quietly
+from fairseq_advaug.pretrained.hub import quietly
 
 
 def by_transformers(name: str, lines: list[str]) -> list[str]:

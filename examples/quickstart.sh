@@ -14,7 +14,7 @@ require_count --epochs "$epochs"
 data=$out/data model=$out/model plugin=$(cd "$LIB/../../fairseq_advaug" && pwd -P)
 
 if [[ ! -f $data/prepare.json ]]; then
-    run python -m fairseq_advaug.corpus.synthetic "$out/text"
+    run python -m fairseq_advaug.text.toy_language "$out/text"
     run fairseq-advaug prepare -s src -t tgt --trainpref "$out/text/train" --destdir "$data" \
         --validpref "$out/text/valid" --testpref "$out/text/test" --joined-dictionary --bpe-merges 500
 fi

@@ -10,8 +10,8 @@ from harness import ADVAUG, REHEARSES_CUDA, fairseq, train
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.cli import main
-from fairseq_advaug.corpus.synthetic import write_corpus
 from fairseq_advaug.terms.base import TERMS
+from fairseq_advaug.text.toy_language import write_corpus
 
 quick_hydra.install()
 TIERS = ["system", "integration", "unit"]

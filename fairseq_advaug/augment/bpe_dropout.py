@@ -17,8 +17,8 @@ from subword_nmt.apply_bpe import BPE
 
 from fairseq_advaug.augment.base import Augmented, InLoader, Sentences, register_augmentation
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.description import is_pretrained
 from fairseq_advaug.text.casing import MARKS
 from fairseq_advaug.text.subwords import BYTE_PIECE, MARKER, WORD_START, fewest_parts
 

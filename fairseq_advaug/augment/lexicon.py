@@ -16,8 +16,8 @@ import regex
 
 from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.corpus.alignment import WORD, Alignment, words_of
 from fairseq_advaug.noise.inventions import number
+from fairseq_advaug.text.alignment import WORD, Alignment, lowercase_words
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ class Lexicon:
         self.links = functools.lru_cache(_REMEMBERED_PAIRS)(self._links)
 
     def _links(self, source: str, target: str) -> list[tuple[int, int]]:
-        words = words_of(source)
-        links = self._alignment.links(words, words_of(target))
+        words = lowercase_words(source)
+        links = self._alignment.links(words, lowercase_words(target))
         return [(i, j) for i, j in links if words[i] not in self.grammar]
 
     def gloss(self, source: str, given: Mapping[int, str] | None = None) -> str:

@@ -10,8 +10,8 @@ from fairseq import utils
 from fairseq_advaug.augment.base import InLoader, register_augmentation
 from fairseq_advaug.augment.joining import Pair
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.description import is_pretrained
 from fairseq_advaug.text.pointers import Labels, Pointers, labelled, labels_in
 
 

@@ -18,8 +18,8 @@ from fairseq_advaug.checkpoints.stock import has_pointers, stock_checkpoint
 from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.description import is_pretrained
 from fairseq_advaug.text.pointers import labels_in
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.corpus.backtranslation import add_synthetic
+from fairseq_advaug.corpus.synthetic_pairs import add_synthetic
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

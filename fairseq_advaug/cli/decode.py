@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from fairseq_advaug.cli.streams import add_filter_arguments, input_name, input_pieces, print_lines
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.generated import hypotheses_in_order
 from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.readers.generated import hypotheses_in_order
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ import torch
 
 from fairseq_advaug import fairseq_patches
 from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
-from fairseq_advaug.corpus import synthetic
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.prepare import prepare
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.model.execution import has_bf16
+from fairseq_advaug.text import toy_language
 
 _TRIAL = (
     "--arch advaug_transformer_tiny --criterion advaug --task augmented_translation "
@@ -70,7 +70,7 @@ def _describe_installation() -> None:
 
 
 def _synthetic_data(scratch: Path) -> Path:
-    synthetic.write_corpus(scratch, train=200, valid=0, test=0)
+    toy_language.write_corpus(scratch, train=200, valid=0, test=0)
     settings = Settings("src", "tgt", tokenizer="none", bpe_merges=0)
     prepare(settings, scratch / "data", str(scratch / "train"))
     return scratch / "data"

@@ -7,11 +7,11 @@ from typing import Any
 
 from fairseq_advaug.corpus.inheritance import inherited_settings
 from fairseq_advaug.corpus.prepare import prepare
-from fairseq_advaug.corpus.pretrained.preparation import pretrained_settings
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
+from fairseq_advaug.corpus.with_pretrained import pretrained_settings
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import FORMATS
-from fairseq_advaug.readers.base import QUOTINGS, Layout
+from fairseq_advaug.readers.base import QUOTINGS, FileOptions
 from fairseq_advaug.text.words import TOKENIZERS
 
 
@@ -147,5 +147,5 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 def run(args: argparse.Namespace) -> None:
     files = args.trainpref, args.validpref, args.testpref
-    layout = Layout(**_given(args, Layout))
+    layout = FileOptions(**_given(args, FileOptions))
     prepare(_settings(args), args.destdir, *files, args.workers, layout, args.like)

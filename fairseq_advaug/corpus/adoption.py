@@ -17,7 +17,7 @@ from fairseq_advaug.corpus.prepare import write_references
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings, known_pieces
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import find_text
-from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
 from fairseq_advaug.text.subwords import CODES_HEADER, MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
@@ -248,7 +248,7 @@ def _references(
             size = len(corpus.dataset(name, corpus.source_lang))
             entries[name] = {"files": [], "pairs": size, "dropped": {}}
             if index < len(given):
-                text = find_text(given[index], f"--{kind}pref", corpus.langs, Layout())
+                text = find_text(given[index], f"--{kind}pref", corpus.langs, FileOptions())
                 if (count := sum(1 for _ in text.pairs())) != size:
                     raise UsageError(
                         f"--{kind}pref {given[index]} has {count:,} pairs, and the binarised "

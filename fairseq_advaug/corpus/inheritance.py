@@ -5,9 +5,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_advaug.corpus.pretrained.description import DESCRIPTION_NAME
 from fairseq_advaug.corpus.record import OF_PRETRAINED, Record, Settings, text_files
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.description import DESCRIPTION_NAME
 from fairseq_advaug.text.languages import language_code
 
 logger = logging.getLogger(__name__)

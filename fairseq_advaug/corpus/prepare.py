@@ -17,13 +17,13 @@ from fairseq_advaug.common.files import new_folder, require_unused
 from fairseq_advaug.common.lines import EncodingError, progress
 from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.inheritance import check_inheritance, inherit
-from fairseq_advaug.corpus.pretrained.preparation import Original, report_changes
 from fairseq_advaug.corpus.record import Record, Settings
 from fairseq_advaug.corpus.vocabularies import MAX_PIECES as MAX_PIECES
 from fairseq_advaug.corpus.vocabularies import learn_vocabularies, words_file, write_pieces
+from fairseq_advaug.corpus.with_pretrained import Original, report_changes
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import find_text, refuse_idle_flags
-from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
 from fairseq_advaug.text.languages import length_in_words, require_bleu_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def prepare(
     validprefs: Sequence[str] = (),
     testprefs: Sequence[str] = (),
     workers: int = 1,
-    layout: Layout | None = None,
+    layout: FileOptions | None = None,
     like: Path | None = None,
 ) -> Record:
     """With `like`, the settings are to start from `inherited_settings(like)`."""
@@ -67,7 +67,7 @@ def prepare(
         check_inheritance(like, settings)
     prefixes = {"train": [trainpref], "valid": validprefs, "test": testprefs}
     # Every file is checked before the slow work starts.
-    splits = _check_splits(prefixes, settings, layout or Layout())
+    splits = _check_splits(prefixes, settings, layout or FileOptions())
     original = Original(settings) if settings.pretrained and not like else None
     _warn_of_later_trouble(settings)
     with new_folder(destdir) as (folder, scratch):
@@ -95,7 +95,7 @@ def prepare(
 
 
 def _check_splits(
-    prefixes: dict[str, Sequence[str]], settings: Settings, layout: Layout
+    prefixes: dict[str, Sequence[str]], settings: Settings, layout: FileOptions
 ) -> list[_Split]:
     texts = {
         part_name(kind, index): find_text(prefix, f"--{kind}pref", settings.langs, layout)

@@ -8,9 +8,9 @@ from typing import Any
 
 from fairseq.data import Dictionary
 
-from fairseq_advaug.corpus.pretrained.description import DESCRIPTION_NAME
-from fairseq_advaug.corpus.pretrained.pieces import ARCHIVE_NAME, PretrainedSegmenter
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.description import DESCRIPTION_NAME
+from fairseq_advaug.pretrained.pieces import ARCHIVE_NAME, PretrainedSegmenter
 from fairseq_advaug.text.casing import CasedSegmenter
 from fairseq_advaug.text.languages import language_code
 from fairseq_advaug.text.subwords import BPESegmenter, Segmenter, UnigramSegmenter

@@ -15,13 +15,13 @@ from fairseq_advaug.experiments import first_release
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.held_out import hold_out
 from fairseq_advaug.readers import find_text, refuse_idle_flags
-from fairseq_advaug.readers.base import Layout, Pair, ParallelText
+from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
 from fairseq_advaug.readers.plain import TwoFiles
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import KeptStage, Stage
 from fairseq_advaug.text.languages import is_unspaced, lacks_spaces
 
-_LAYOUT = [entry.name for entry in fields(Layout)]
+_LAYOUT = [entry.name for entry in fields(FileOptions)]
 _SUBWORDS = ("bpe_merges", "sentencepiece", "like", "pretrained")
 _PAIRS_TO_TELL_SPACING = 2000
 
@@ -168,7 +168,7 @@ class RawText:
         """Training on both directions needs a joined dictionary."""
         self.experiment, self.langs, self.both_ways = experiment, langs, both_ways
         self.options = dict(experiment.prepare)
-        layout = Layout(**{name: self.options.get(name) for name in _LAYOUT})
+        layout = FileOptions(**{name: self.options.get(name) for name in _LAYOUT})
         given = {"valid": experiment.validpref, "test": experiment.testpref}
         self.texts = {"train": self._training_text(layout)} | {
             part_name(split, index): find_text(prefix, f"--{split}pref", langs, layout)
@@ -181,7 +181,7 @@ class RawText:
         if experiment.test and "test" in self.held_out:
             self.held_out.remove("test")
 
-    def _training_text(self, layout: Layout) -> ParallelText:
+    def _training_text(self, layout: FileOptions) -> ParallelText:
         experiment = self.experiment
         if experiment.trainpref:
             return find_text(experiment.trainpref, "--trainpref", self.langs, layout)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import Flags, as_words, parse_flags, same_values
+from fairseq_advaug.pretrained.description import is_pretrained
 
 GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-translation.
     "beam": "--beam 5",

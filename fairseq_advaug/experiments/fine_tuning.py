@@ -4,14 +4,14 @@ import functools
 import logging
 from collections.abc import Sequence
 
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.description import Description
-from fairseq_advaug.corpus.pretrained.families import Family, family_named
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import Flags, same_values
 from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.presets import SIZES, Size
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.description import Description
+from fairseq_advaug.pretrained.families import Family, family_named
 
 logger = logging.getLogger(__name__)
 

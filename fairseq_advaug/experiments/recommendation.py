@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from fairseq_advaug.corpus.alignment import words_of
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import RawText
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.presets import DENSE, GENTLE, PRESETS, RECOMMENDED, SPARSE
 from fairseq_advaug.readers.base import Pair
 from fairseq_advaug.runner.store import load_json, save_json
+from fairseq_advaug.text.alignment import lowercase_words
 
 FILE_NAME = "recommended.json"
 # docs/methods.md has the corpora on both sides of these limits.
@@ -58,10 +58,10 @@ def begun_with(out: Path) -> Recommendation | None:
 
 def unknown_share(training: Iterable[str], validation: Sequence[str] | None) -> float:
     """Of the running words of new text. Without any, those that occur once estimate it (Good)."""
-    counts = Counter(word for line in training for word in words_of(line))
+    counts = Counter(word for line in training for word in lowercase_words(line))
     if validation is None:
         return sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
-    words = [word for line in validation for word in words_of(line)]
+    words = [word for line in validation for word in lowercase_words(line)]
     return sum(word not in counts for word in words) / max(len(words), 1)
 
 

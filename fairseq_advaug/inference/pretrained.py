@@ -11,13 +11,13 @@ from torch import Tensor
 
 from fairseq_advaug.checkpoints import State, fingerprints
 from fairseq_advaug.common.untyped import FairseqModule
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.description import ABSENT, Description
-from fairseq_advaug.corpus.pretrained.pieces import open_pieces, unpack_archive
 from fairseq_advaug.corpus.record import Record, text_files
 from fairseq_advaug.model.pretrained import tables
 from fairseq_advaug.model.pretrained.architecture import ARCH, skeleton
 from fairseq_advaug.model.pretrained.lora import merged_weights
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.description import ABSENT, Description
+from fairseq_advaug.pretrained.pieces import open_pieces, unpack_archive
 
 _TABLES = ("encoder.embed_tokens", "decoder.embed_tokens", "decoder.output_projection")
 _PLAIN_SETTINGS = {

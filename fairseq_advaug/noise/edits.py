@@ -8,7 +8,7 @@ from typing import Any
 
 import regex
 
-from fairseq_advaug.corpus.alignment import UNSPACED
+from fairseq_advaug.text.alignment import UNSPACED
 
 # Chinese and Japanese have no spaces, so each character counts as a word.
 WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\p{{L}}\p{{M}}*)+")

@@ -14,7 +14,7 @@ QUOTINGS = ("csv", "none")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileOptions:
     """Each field is the flag of `prepare` with that name. None leaves it to the file."""
 
     format: str | None = None
@@ -40,10 +40,10 @@ class Layout:
 class ParallelText:
     """Sentence pairs, which are read in a stream as often as they are asked for."""
 
-    flags: ClassVar[tuple[str, ...]]  # The fields of Layout that it heeds.
+    flags: ClassVar[tuple[str, ...]]  # The fields of FileOptions that it heeds.
 
-    def __init__(self, files: Sequence[Path], langs: Pair, layout: Layout) -> None:
-        self.files, self.langs, self.layout = files, langs, layout
+    def __init__(self, files: Sequence[Path], langs: Pair, options: FileOptions) -> None:
+        self.files, self.langs, self.options = files, langs, options
         self.skipped: Counter[str] = Counter()  # What the last reading passed over, by cause.
 
     def pairs(self) -> Iterator[Pair]:
@@ -59,8 +59,8 @@ class PairFile(ParallelText):
 
     suffixes: ClassVar[tuple[str, ...]]
 
-    def __init__(self, path: Path, langs: Pair, layout: Layout) -> None:
-        super().__init__([path], langs, layout)
+    def __init__(self, path: Path, langs: Pair, options: FileOptions) -> None:
+        super().__init__([path], langs, options)
         self.path = path
 
     def pairs(self) -> Iterator[Pair]:
@@ -77,7 +77,7 @@ class PairFile(ParallelText):
 
     def _lines(self) -> Iterator[str]:
         with self.path.open("rb") as stream:
-            yield from text_lines(stream, str(self.path), encoding=self.layout.encoding)
+            yield from text_lines(stream, str(self.path), encoding=self.options.encoding)
 
     def _at(self, line: int) -> str:
         return f"{self.path}, line {line}"

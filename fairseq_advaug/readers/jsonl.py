@@ -33,7 +33,7 @@ class JsonLines(PairFile):
         return inner if isinstance(inner, dict) else record
 
     def _sides(self, record: dict[str, Any], number: int) -> Iterator[str]:
-        keys, columns = tuple(record), tuple(self.layout.columns or ())
+        keys, columns = tuple(record), tuple(self.options.columns or ())
         fitting = fitting_labels(keys, self.langs, columns)
         for wanted, found in zip(columns or self.langs, fitting, strict=True):
             if len(found) != 1:

@@ -13,10 +13,10 @@ class TwoFiles(ParallelText):
 
     @cached_property
     def _count(self) -> int:
-        return count_aligned(self.files, partial(read_lines, encoding=self.layout.encoding))
+        return count_aligned(self.files, partial(read_lines, encoding=self.options.encoding))
 
     def pairs(self) -> Iterator[Pair]:
-        source, target = (read_lines(file, self.layout.encoding) for file in self.files)
+        source, target = (read_lines(file, self.options.encoding) for file in self.files)
         return islice(zip(source, target, strict=False), self._count)
 
     def place(self, side: int, number: int) -> str:

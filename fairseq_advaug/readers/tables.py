@@ -76,8 +76,8 @@ class _Table(PairFile):
     @cached_property
     def _shape(self) -> _Shape:
         declared = declared_delimiter(next(self._lines(), ""))
-        delimiter = self.layout.delimiter or declared or self._usual_delimiter()
-        quoting = self.layout.quoting or self._quoting(delimiter)
+        delimiter = self.options.delimiter or declared or self._usual_delimiter()
+        quoting = self.options.quoting or self._quoting(delimiter)
         sample = self._sample(delimiter, quoting)
         if not sample:
             return _Shape(delimiter, quoting, None, [0, 1], 2)
@@ -90,7 +90,7 @@ class _Table(PairFile):
         header = self._header(sample)
         body = [row for row in sample if not header or row.line > header.line]
         columns = self._columns(header, body)
-        if not header and self.layout.header is None:
+        if not header and self.options.header is None:
             self._refuse_possible_header(body, columns)
         self._report(header, body, columns)
         width = len(header.cells) if header else _usual_width(body)
@@ -118,7 +118,7 @@ class _Table(PairFile):
     @cached_property
     def _numbers(self) -> list[int]:
         """The indices that --columns gives, unless it gives titles."""
-        columns = self.layout.columns or ()
+        columns = self.options.columns or ()
         if not all(column.isdecimal() for column in columns):
             return []
         if any(int(column) == 0 for column in columns):
@@ -126,7 +126,7 @@ class _Table(PairFile):
         return [int(column) - 1 for column in columns]
 
     def _fitting(self, row: Row) -> tuple[list[int], list[int]]:
-        titles = () if self._numbers else tuple(self.layout.columns or ())
+        titles = () if self._numbers else tuple(self.options.columns or ())
         return fitting_labels(tuple(cell.strip('"') for cell in row.cells), self.langs, titles)
 
     def _titled_row(self, sample: Sequence[Row]) -> Row | None:
@@ -137,9 +137,9 @@ class _Table(PairFile):
         return fitting[0] if fitting and not are_tags else None
 
     def _header(self, sample: Sequence[Row]) -> Row | None:
-        if self.layout.header is False:
+        if self.options.header is False:
             return None
-        return self._titled_row(sample) or (sample[0] if self.layout.header else None)
+        return self._titled_row(sample) or (sample[0] if self.options.header else None)
 
     def _columns(self, header: Row | None, body: Sequence[Row]) -> list[int]:
         if self._numbers:
@@ -148,10 +148,10 @@ class _Table(PairFile):
         fitting = self._fitting(header) if header else ([], [])
         if all(len(found) == 1 for found in fitting):
             return [found[0] for found in fitting]
-        if self.layout.columns or any(fitting):
+        if self.options.columns or any(fitting):
             raise UsageError(
-                f"{self._at(first.line)}: {' and '.join(self.layout.columns or self.langs)} do not "
-                f"each fit one title among {listed(first.cells)}; {_NAME_COLUMNS}"
+                f"{self._at(first.line)}: {' and '.join(self.options.columns or self.langs)} do "
+                f"not each fit one title among {listed(first.cells)}; {_NAME_COLUMNS}"
             )
         width = _usual_width(body or [first])
         columns = [i for i in range(width) if width == 2 or _holds_sentences(body, i)]
@@ -218,7 +218,7 @@ class Csv(_Table):
 
     def _usual_delimiter(self) -> str:
         samples: dict[str, list[Row]] = {}
-        quoting = self.layout.quoting or "csv"
+        quoting = self.options.quoting or "csv"
         for delimiter in ",;\t|":
             samples[delimiter] = []
             with contextlib.suppress(QuotingError):  # The reading proper will name a bad row.

@@ -126,7 +126,7 @@ class Tmx(PairFile):
         yield from parser.feed(b"")
 
     def _records(self) -> Iterator[tuple[int, str, str]]:
-        columns = tuple(self.layout.columns or ())
+        columns = tuple(self.options.columns or ())
         wanted, found_any = columns or self.langs, False
         seen: set[str] = set()
         for unit in self._units():

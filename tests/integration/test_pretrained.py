@@ -37,11 +37,11 @@ from ranks import assert_ranks_learn_as_one
 
 import fairseq_advaug
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.pretrained.description import ABSENT, Description
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.space import default_space
 from fairseq_advaug.model.execution import Execution
+from fairseq_advaug.pretrained.description import ABSENT, Description
 
 pytest.importorskip("transformers")
 pytest.importorskip("peft")

@@ -21,9 +21,9 @@ import fairseq_advaug
 from fairseq_advaug.augment.rewriting import RewrittenPairs
 from fairseq_advaug.cli import main
 from fairseq_advaug.common import devices
-from fairseq_advaug.corpus.pretrained.description import is_pretrained
 from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.pretrained.description import is_pretrained
 
 # isort: split
 from fairseq import checkpoint_utils, options, tasks, utils

@@ -8,7 +8,7 @@ import sentencepiece
 import torch
 import transformers
 
-from fairseq_advaug.corpus.pretrained.hub import quietly
+from fairseq_advaug.pretrained.hub import quietly
 
 # The text of the tests is synthetic. These are only the names that its sides get.
 LANGS = ("en", "de")

@@ -3,7 +3,7 @@
 import pytest
 from experiments import command, read_json, warm_hydra  # noqa: F401
 
-from fairseq_advaug.corpus.synthetic import write_corpus
+from fairseq_advaug.text.toy_language import write_corpus
 
 BLEU_FLOOR = 30
 SHAPE = ["embed-dim=48", "ffn-embed-dim=96", "attention-heads=2"]

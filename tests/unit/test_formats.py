@@ -14,7 +14,7 @@ from harness import cli, contents, refusal
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import find_text
-from fairseq_advaug.readers.base import Layout
+from fairseq_advaug.readers.base import FileOptions
 
 PAIRS = [
     ("Good morning, Ade.", "Ẹ káàárọ̀, Adé."),
@@ -85,9 +85,11 @@ FORMS = {
 
 @pytest.fixture
 def read(tmp_path):
-    def pairs(name, content, langs=("en", "yor"), **layout):
+    def pairs(name, content, langs=("en", "yor"), **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(find_text(str(tmp_path / name), "--trainpref", langs, Layout(**layout)).pairs())
+        return list(
+            find_text(str(tmp_path / name), "--trainpref", langs, FileOptions(**options)).pairs()
+        )
 
     return pairs
 
@@ -121,7 +123,7 @@ def test_one_file_and_compressed_files_give_the_folder_of_two_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "layout", "pairs"),
+    ("name", "content", "options", "pairs"),
     [
         ("a.tsv", '"Hi."\tBáwo\n', {"quoting": "none"}, [('"Hi."', "Báwo")]),
         ("a.tsv", '"Hi, you"\tBáwo\n', {"quoting": "csv"}, [("Hi, you", "Báwo")]),
@@ -154,11 +156,11 @@ def test_one_file_and_compressed_files_give_the_folder_of_two_files(tmp_path):
         ),
     ],
 )
-def test_an_ambiguous_file_names_the_flag_that_settles_it(read, name, content, layout, pairs):
-    flag = next(iter(layout))
+def test_an_ambiguous_file_names_the_flag_that_settles_it(read, name, content, options, pairs):
+    flag = next(iter(options))
     with pytest.raises(UsageError, match="not UTF-8" if flag == "encoding" else f"line .*--{flag}"):
         read(name, content)
-    assert read(name, content, **layout) == pairs
+    assert read(name, content, **options) == pairs
 
 
 def test_a_quotation_that_spans_two_pairs_does_not_join_them(read):
@@ -180,7 +182,7 @@ def test_inline_codes_are_markup_and_units_without_a_side_are_counted(tmp_path):
     first = unit(("en", f"A {codes} <hi>c&amp;t</hi><ph>&lt;br></ph>."), ("yo", "<![CDATA[<b>]]>"))
     first = first.replace("<tuv", "<note>no</note><tuv")
     (tmp_path / "a.tmx").write_text(tmx(first, unit(("en", "a"), ("fr", "b"))))
-    text = find_text(str(tmp_path / "a.tmx"), "--trainpref", ("en", "yor"), Layout())
+    text = find_text(str(tmp_path / "a.tmx"), "--trainpref", ("en", "yor"), FileOptions())
     assert list(text.pairs()) == [("A big c&t.", "<b>")]
     assert text.skipped == {"units without both en and yor": 1}
 

@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 from harness import STOCK, Trainee, augment, succeeds
 
-from fairseq_advaug.corpus.alignment import Alignment, words_of
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.record import known_pieces
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import BothWays, Data
+from fairseq_advaug.text.alignment import Alignment, lowercase_words
 from fairseq_advaug.text.pointers import Pointers, labelled, labels_in
 
 SOURCES = [
@@ -93,7 +93,7 @@ def test_words_are_aligned_from_the_pairs_alone():
     source, target = ["ilé", "perú", "дом", "ilé"], ["kèq", "wéx", "perú", "kèq"]
     assert alignment.links(source, target) == [(0, 0), (1, 2), (2, 1), (3, 3)]
     assert Alignment(["..."], ["!"]).best == {}
-    assert words_of("我是 Ye' m+k+, 12") == ["我", "是", "ye'", "m+k+", "12"]
+    assert lowercase_words("我是 Ye' m+k+, 12") == ["我", "是", "ye'", "m+k+", "12"]
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])
@@ -101,7 +101,9 @@ def test_new_words_translate_each_other_and_take_the_old_ones_places(folders, ki
     pairs = learnt(folders / kind, "lexicon:prob=1:unknown=0:gloss=0")
     for source, target in pairs:
         assert source[-1] + target[-1] == ".!"
-        assert [TRANSLATIONS[word] for word in words_of(source)] == words_of(target)[::-1]
+        assert [TRANSLATIONS[word] for word in lowercase_words(source)] == lowercase_words(target)[
+            ::-1
+        ]
     assert (
         sum(source[0].isupper() for source, _ in pairs) > COUNT / 2
     )  # Devanagari has no capitals.
@@ -142,7 +144,7 @@ def test_no_joined_pair_is_too_long_for_the_model(folders):
 def test_the_two_directions_are_never_mixed(folders):
     pairs = learnt(folders / "data-both-ways", "lexicon:prob=1:unknown=0,join:prob=1")
     directions = Counter(
-        tuple(frozenset(word in SOURCES for word in words_of(side)) for side in pair)
+        tuple(frozenset(word in SOURCES for word in lowercase_words(side)) for side in pair)
         for pair in pairs
     )
     forward = frozenset([True]), frozenset([False])

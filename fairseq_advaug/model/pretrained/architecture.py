@@ -13,14 +13,14 @@ from omegaconf import II
 from torch import Tensor, nn
 
 from fairseq_advaug.common.flags import check_ranges, setting
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.description import Description
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.fairseq_patches.building import is_for_checkpoint
 from fairseq_advaug.model.pretrained import tables
 from fairseq_advaug.model.pretrained.lora import add_lora
 from fairseq_advaug.model.pretrained.stacks import PretrainedDecoder, PretrainedEncoder
 from fairseq_advaug.model.wrapper import TakesEmbeddings
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.description import Description
 
 ARCH = "advaug_pretrained"
 _LAST = "checkpoint_last.pt"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fairseq_advaug.corpus.pretrained import hub
+from fairseq_advaug.pretrained import hub
 
 
 def add_lora(body: nn.Module, rank: int, alpha: float) -> None:

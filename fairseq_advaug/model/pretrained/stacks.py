@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fairseq_advaug.common.untyped import FairseqModule
-from fairseq_advaug.corpus.pretrained.families import Family
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Pass, Side
 from fairseq_advaug.model.stock_stack import running
 from fairseq_advaug.ops.attention import without_cudnn
 from fairseq_advaug.ops.padding import pad_on_right, positions_like
+from fairseq_advaug.pretrained.families import Family
 
 # The fused loss knows no bias. So the states get a column of ones, and the output matrix one with
 # the bias. Further zeros keep the width a multiple of 8, as a GPU's products want it.

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.description import ABSENT, Description
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.description import ABSENT, Description
 
 PAD = 1  # In every dictionary of fairseq's.
 _BIAS_OF_ABSENT = -100.0

@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.families import Family, family_named
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.families import Family, family_named
 
 DESCRIPTION_NAME = "pretrained.json"
 FORMAT_VERSION = 1

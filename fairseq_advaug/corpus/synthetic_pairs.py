@@ -16,9 +16,9 @@ from fairseq.data.noising import UnsupervisedMTNoising
 from fairseq_advaug.common.files import new_folder
 from fairseq_advaug.common.lines import progress, read_pieces
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
-from fairseq_advaug.corpus.generated import Translation, best_translations
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers.generated import Translation, best_translations
 from fairseq_advaug.text.subwords import MARKER, WORD_START
 
 logger = logging.getLogger(__name__)

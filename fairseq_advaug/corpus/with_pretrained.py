@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.common.lines import progress, read_lines
-from fairseq_advaug.corpus.pretrained import extension, hub
-from fairseq_advaug.corpus.pretrained.description import ABSENT, Description, Frame, NewPiece
-from fairseq_advaug.corpus.pretrained.pieces import Pieces, symbol_of, write_archive
-from fairseq_advaug.corpus.pretrained.tags import Tag, Tags
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.corpus.vocabularies import words_file
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained import extension, hub
+from fairseq_advaug.pretrained.description import ABSENT, Description, Frame, NewPiece
+from fairseq_advaug.pretrained.pieces import Pieces, symbol_of, write_archive
+from fairseq_advaug.pretrained.tags import LanguageTags, Tag
 from fairseq_advaug.text.subwords import WORD_START
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Original:
                 f"the tokeniser of {self.name} has {len(self.tokenizer):,} pieces for the model's "
                 f"{self.config.vocab_size:,} rows; save the model's own tokeniser there too"
             )
-        tags, prefix = Tags(self.tokenizer, self.name), settings.source_prefix
+        tags, prefix = LanguageTags(self.tokenizer, self.name), settings.source_prefix
         self.tags = (
             tags.choose("source", settings.source_lang, settings.source_related),
             tags.choose("target", settings.target_lang, settings.target_related, prefix),

@@ -45,7 +45,7 @@ class Tag:
     related: str | None = None  # For a new tag, the token that it starts from.
 
 
-class Tags:
+class LanguageTags:
     def __init__(self, tokenizer: Any, name: str) -> None:
         self._name, self._form = name, _FORMS.get(type(tokenizer).__name__, _MADLAD)
         # A tag without brackets looks like a word, so only a special token counts as one.

@@ -12,11 +12,11 @@ from typing import Any
 import regex
 from fairseq.data import Dictionary
 
-from fairseq_advaug.corpus.pretrained import hub
-from fairseq_advaug.corpus.pretrained.description import Description
-from fairseq_advaug.corpus.pretrained.extension import reads_bytes, spell
-from fairseq_advaug.corpus.pretrained.tags import Tags
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained import hub
+from fairseq_advaug.pretrained.description import Description
+from fairseq_advaug.pretrained.extension import reads_bytes, spell
+from fairseq_advaug.pretrained.tags import LanguageTags
 from fairseq_advaug.text.subwords import NO_ESCAPES, WORD_START, Segmenter, fewest_parts
 
 # One file, so that it goes wherever a file of BPE codes would go.
@@ -52,7 +52,7 @@ class Pieces:
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        others = {*tokenizer.all_special_tokens, *Tags(tokenizer, "").tokens, *_SPECIALS}
+        others = {*tokenizer.all_special_tokens, *LanguageTags(tokenizer, "").tokens, *_SPECIALS}
         others |= {str(each) for each in tokenizer.added_tokens_decoder.values() if each.special}
         by_id = sorted(tokenizer.get_vocab().items(), key=lambda each: each[1])
         self.ids = {symbol_of(token): number for token, number in by_id if token not in others}

@@ -15,7 +15,7 @@ _LEAST_SCORE = 0.05
 _SMOOTHING = 0.5  # Or a word that occurs once would claim every word of its sentence.
 
 
-def words_of(text: str) -> list[str]:
+def lowercase_words(text: str) -> list[str]:
     return [word.lower() for word in WORD.findall(text)]
 
 
@@ -37,11 +37,11 @@ class Alignment:
     """All words are in small letters."""
 
     def __init__(self, sources: Sequence[str], targets: Sequence[str]) -> None:
-        self.counts = Counter(word for text in sources for word in words_of(text))
+        self.counts = Counter(word for text in sources for word in lowercase_words(text))
         numbers: dict[tuple[str, str], int] = {}
         meetings, starts = [], (0, 0)
         for pair in zip(sources, targets, strict=True):
-            source, target = (words_of(text)[:_MOST_COUNTED_WORDS] for text in pair)
+            source, target = (lowercase_words(text)[:_MOST_COUNTED_WORDS] for text in pair)
             meetings += [
                 (numbers.setdefault((first, second), len(numbers)), i, j)
                 for i, first in enumerate(source, starts[0])

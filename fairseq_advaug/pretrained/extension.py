@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.pretrained import hub
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained import hub
 
 _LOW_SCORE = -20.0  # A unigram model is to use a new character only where nothing else will do.
 

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_advaug.corpus.pretrained.families import family_named
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.pretrained.families import family_named
 
 
 def import_extra(module: str = "transformers") -> Any:

@@ -57,7 +57,7 @@ ADVERBS = {
 }
 
 NOTICE = """\
-Synthetic text, written by fairseq_advaug.corpus.synthetic with seed {seed}.
+Synthetic text, written by fairseq_advaug.text.toy_language with seed {seed}.
 It shows that a pipeline runs and learns. It is no evidence for or against any method.
 """
 
@@ -137,7 +137,7 @@ def write_corpus(
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m fairseq_advaug.corpus.synthetic",
+        prog="python -m fairseq_advaug.text.toy_language",
         description="Write a synthetic parallel corpus: train, valid and test, .src and .tgt.",
     )
     parser.add_argument("folder", type=Path)
