@@ -1,6 +1,10 @@
-"""Output files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all.
+
+`new_file` replaces whatever is there. Where a user may have files, go through `outputs`.
+"""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,15 +50,18 @@ def new_folder(destdir: Path, flag: str = "--destdir") -> Iterator[tuple[Path, P
 @contextlib.contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream that becomes `path` on success. An earlier file stays until then."""
-    if path.is_char_device() or path.is_fifo():  # Such as /dev/stdout, which must not be replaced.
-        with path.open("wb") as stream:
-            yield stream
-        return
     path = path.resolve()
     with scratch_beside(path) as scratch:
         with (scratch / "file").open("wb") as stream:
             yield stream
-        (scratch / "file").replace(path)
+        move_over(scratch / "file", path)
+
+
+def move_over(new: Path, path: Path) -> None:
+    """A file that its owner has made private stays so."""
+    if path.exists():
+        shutil.copymode(path, new)
+    new.replace(path)
 
 
 def write_whole(path: Path, content: bytes) -> None:
