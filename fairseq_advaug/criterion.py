@@ -116,7 +116,9 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
 
     def _objective(self, sample: Sample, translator: Passes) -> tuple[Tensor, logs.Logs]:
         step = self.step_of(sample, translator)
-        loss, main = sum_of_terms(step, self.terms, self.curriculum, self.updates, self.proposals)
+        loss, main = sum_of_terms(
+            step, self.terms, self.curriculum, lambda: self.updates, self.proposals
+        )
         if self.anchor is not None:
             loss = loss + 0 * self.anchor[0]  # DDP waits for every parameter's gradient.
         logs.add(step.logs, "loss", loss.clone())  # fairseq may zero the loss in place.

@@ -37,20 +37,10 @@ class _Contextual(Augmentation):
         self.temperature, self.top_k = task.cfg.augment_temperature, task.cfg.augment_top_k
 
     def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
-        """Flat positions [K], which of them are ordinary, and the LM's words there, [K, V].
-
-        Special tokens are drawn too and masked later, so that a GPU need not report a count.
-        """
-        positions, picked = self._pick(sentences)
-        return (
-            positions,
-            picked,
-            torch.cat([part for part, _ in self._chunks(sentences, positions)]),
-        )
-
-    def _pick(self, sentences: Sentences) -> tuple[Tensor, Tensor]:
-        positions = sentences.draws.picks(self.prob, *sentences.tokens.shape)
-        return positions, sentences.ordinary.flatten()[positions]
+        """Flat positions [K], which of them are picked, and the LM's words there, [K, V]."""
+        positions, picked = sentences.draws.picks(self.prob, sentences.ordinary)
+        chunks = self._chunks(sentences, positions)
+        return positions, picked, torch.cat([probabilities for probabilities, _ in chunks])
 
     @torch.no_grad()
     def _chunks(self, sentences: Sentences, positions: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
@@ -70,7 +60,7 @@ class SoftContextual(_Contextual):
     soft_sides = ("source", "target")
 
     def __call__(self, sentences: Sentences) -> Augmented:
-        positions, picked = self._pick(sentences)
+        positions, picked = sentences.draws.picks(self.prob, sentences.ordinary)
         table = sentences.table.weight.to(sentences.execution.dtype(sentences.table.weight))
         chunks = self._chunks(sentences, positions)
         soft = torch.cat([soft_words(probabilities, table) for probabilities, _ in chunks])
@@ -85,7 +75,7 @@ class LMSample(_Contextual):
     """A picked word becomes one that is drawn from the LM."""
 
     def __call__(self, sentences: Sentences) -> Augmented:
-        positions, picked = self._pick(sentences)
+        positions, picked = sentences.draws.picks(self.prob, sentences.ordinary)
         uniform = sentences.draws.uniform(*sentences.tokens.shape).view(-1, 1)
         chunks = self._chunks(sentences, positions)
         drawn = torch.cat([sample_words(p.cumsum(-1), uniform[some]) for p, some in chunks])[:, 0]

@@ -107,7 +107,7 @@ def total_weight(targets: Sequence[Target]) -> Tensor:
 class Selection:
     """Keep only the sentences whose mean loss per token exceeds a threshold (Eq. 14)."""
 
-    threshold: float
+    threshold: Tensor | float
     by_cross_entropy: bool = False  # Rank by KL plus the teacher's entropy, as the paper does.
 
 

@@ -47,12 +47,6 @@ class Term:
         return self.weight * min(1, updates / self.ramp) if self.ramp else self.weight
 
 
-def share_of(term: Term) -> float:
-    """A term that defines an option `share` of its own means something else by it."""
-    is_ours = term.__dataclass_fields__["share"] is Term.__dataclass_fields__["share"]
-    return term.share if is_ours else 1.0
-
-
 TERMS: Registry[Term] = Registry(FLAG)
 register_term = TERMS.register
 

@@ -1,11 +1,13 @@
 """Eq. 14: as training goes on, learn only from the sentences with the highest loss."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from fairseq_advaug.common.flags import AdvAugCriterionConfig
+from fairseq_advaug.ops.draws import changing
 from fairseq_advaug.ops.targets import Score, Selection
 
 DECAY = 0.9
@@ -27,12 +29,12 @@ class Curriculum:
     threshold: float | None = None  # The paper's eta.
 
     def selection(self) -> Selection:
-        threshold = -math.inf if self.threshold is None else self.threshold
+        threshold = changing(lambda: -math.inf if self.threshold is None else self.threshold)
         return Selection(threshold, self.by_cross_entropy)
 
-    def percentile(self, difficulty: Tensor, updates: int) -> Tensor:
+    def percentile(self, difficulty: Tensor, updates: Callable[[], int]) -> Tensor:
         """The loss that r_t = 0.5^(t / beta) of the sentences [B] exceed."""
-        return difficulty.quantile(1 - 0.5 ** (updates / self.half_life))
+        return difficulty.quantile(changing(lambda: 1 - 0.5 ** (updates() / self.half_life)))
 
     def advance(self, percentile: float) -> None:
         """Once after each successful update, with the mean over its batches and ranks."""

@@ -7,8 +7,9 @@ from itertools import groupby
 from torch import Tensor
 
 from fairseq_advaug.common import logs
+from fairseq_advaug.ops.draws import changing
 from fairseq_advaug.ops.targets import Labels, Teacher, total_weight
-from fairseq_advaug.terms.base import Term, share_of
+from fairseq_advaug.terms.base import Term
 from fairseq_advaug.terms.curriculum import Curriculum, rescaled
 from fairseq_advaug.terms.part import FEWEST_SENTENCES, part_of
 from fairseq_advaug.terms.step import Step, View
@@ -31,7 +32,7 @@ def sum_of_terms(
     step: Step,
     terms: Mapping[str, Term],
     curriculum: Curriculum,
-    updates: int,
+    updates: Callable[[], int],
     propose: Callable[[Step], Tensor | float] | None = None,
 ) -> tuple[Tensor, View]:
     """The summed loss, and the view that stands for the batch in `nll_loss` and accuracy.
@@ -56,12 +57,16 @@ def sum_of_terms(
                 logs.add_share(step.logs, f"{name}_kept", part.sentences, part.sentences)
         weight = view.weight * part.scale
         logs.add(step.logs, f"{name}_loss", loss * weight)
-        total = total.add(loss, alpha=weight * terms[name].weight_at(updates))
+        total = total + loss * _ramped(weight, terms[name], updates)
     step.translator.head.forget()
 
     clean = [lesson.view for lesson in lessons if lesson.view is lesson.step.clean]
     labelled = [lesson.view for lesson in lessons if isinstance(lesson.view.targets[0], Labels)]
     return total, [*clean, *labelled, step.clean][0]
+
+
+def _ramped(weight: float, term: Term, updates: Callable[[], int]) -> Tensor | float:
+    return changing(lambda: weight * term.weight_at(updates()))
 
 
 def _lessons(
@@ -70,7 +75,7 @@ def _lessons(
     """Larger shares come first, and each is a part of the last, so that they share their passes."""
 
     def sentences(name: str) -> int:
-        return max(round(share_of(terms[name]) * step.sentences), FEWEST_SENTENCES)
+        return max(round(terms[name].share * step.sentences), FEWEST_SENTENCES)
 
     lessons, part = [], step
     lm_loss: Tensor | float = 0.0
@@ -86,7 +91,7 @@ def _lessons(
 
 
 def _hardest_sentences(
-    step: Step, name: str, view: View, curriculum: Curriculum, updates: int
+    step: Step, name: str, view: View, curriculum: Curriculum, updates: Callable[[], int]
 ) -> Tensor:
     hidden = step.translator.run(view.inputs).hidden
     score = step.translator.head.score(hidden, view.targets, curriculum.selection())

@@ -22,7 +22,7 @@ from fairseq_advaug.augment.rewriting import RewrittenPairs
 from fairseq_advaug.cli import main
 from fairseq_advaug.common import devices
 from fairseq_advaug.model.passes import Passes
-from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.ops.draws import Draws, host_uniform
 from fairseq_advaug.pretrained.description import is_pretrained
 
 # isort: split
@@ -257,11 +257,11 @@ def assert_same_learning(actual, expected, tolerance=2e-4):
 @contextlib.contextmanager
 def draws_repeated(times):
     """Give `times` consecutive copies of a batch the same draws as the batch alone."""
-    names = "host_uniform", "beta", "normal", "partners", "subset"
+    names = "beta", "normal", "partners", "subset"
     stock = {name: getattr(Draws, name) for name in names}
 
-    def host_uniform(self, rows, *shape):
-        return np.concatenate([stock["host_uniform"](self, rows // times, *shape)] * times)
+    def uniform(generator, rows, *shape):
+        return np.concatenate([host_uniform(generator, rows // times, *shape)] * times)
 
     def beta(self, alpha, count):
         return stock["beta"](self, alpha, count // times).repeat(times)
@@ -277,8 +277,11 @@ def draws_repeated(times):
         once = stock["subset"](self, count // times, size // times)
         return torch.cat([once + copy * count // times for copy in range(times)])
 
-    repeated = host_uniform, beta, normal, partners, subset
-    with mock.patch.multiple(Draws, **dict(zip(names, repeated, strict=True))):
+    repeated = beta, normal, partners, subset
+    with (
+        mock.patch.multiple(Draws, **dict(zip(names, repeated, strict=True))),
+        mock.patch("fairseq_advaug.ops.draws.host_uniform", uniform),
+    ):
         yield
 
 

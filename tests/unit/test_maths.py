@@ -98,7 +98,7 @@ def test_a_term_that_keeps_nothing_is_zero():
 
 @pytest.mark.parametrize(("updates", "expected"), [(0, 0), (10, 50), (20, 75)])
 def test_each_half_life_halves_the_share_above_the_percentile(updates, expected):
-    assert Curriculum(half_life=10).percentile(torch.arange(101.0), updates) == expected
+    assert Curriculum(half_life=10).percentile(torch.arange(101.0), lambda: updates) == expected
 
 
 def test_the_threshold_starts_at_the_first_percentile_then_averages_the_finite_ones():

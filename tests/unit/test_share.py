@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 from collections import Counter
-from dataclasses import dataclass
 from unittest import mock
 
 import pytest
@@ -21,7 +20,7 @@ from harness import (
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.ops.draws import Draws
-from fairseq_advaug.terms.base import Term, option, parse_terms, share_of
+from fairseq_advaug.terms.base import parse_terms
 from fairseq_advaug.terms.part import part_of
 
 NO_NOISE = [*NO_DROPOUT, "--report-accuracy"]
@@ -128,13 +127,3 @@ def test_a_part_of_a_part_has_its_sentences_gradients(data, whole_is_run, branch
 def test_a_share_outside_its_range_is_refused(value):
     with pytest.raises(UsageError, match=r"aut:share is .* from 0.001 to 1"):
         parse_terms(f"clean,aut:share={value}")
-
-
-def test_a_term_keeps_the_places_of_its_options_and_the_meaning_of_its_own_share():
-    @dataclass
-    class Mine(Term):
-        share: float = option(0.2, "of the words")
-
-    aut = type(parse_terms("clean,aut")["aut"])(2.0, 10, 4.0, share=0.5)
-    assert (aut.alpha, share_of(aut)) == (4.0, 0.5)
-    assert (Mine().share, share_of(Mine())) == (0.2, 1)
