@@ -15,12 +15,13 @@ from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.checkpoints.architecture import architecture_flags
 from fairseq_advaug.checkpoints.reading import State, plain
 from fairseq_advaug.checkpoints.stock import has_pointers, stock_checkpoint
-from fairseq_advaug.checkpoints.tags import Tags, mbart_tags, multilingual_tags
+from fairseq_advaug.checkpoints.tags import mbart_tags, multilingual_tags
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained.description import is_pretrained
 from fairseq_advaug.text.pointers import labels_in
+from fairseq_advaug.text.tags import Tags
 
 logger = logging.getLogger(__name__)
 
@@ -140,13 +141,3 @@ class TrainedModel:
                 "name its own data"
             ) from None
         return model.eval()
-
-
-def load_translator(
-    state: State, name: str, corpus: BinaryFolder
-) -> tuple[Any, Any, FairseqModule]:
-    """The stock config, task and model of a checkpoint, with the dictionaries of `corpus`."""
-    trained = TrainedModel(state, name, corpus)
-    trained.cfg.task.data = str(corpus.path)
-    trained.cfg.task.source_lang, trained.cfg.task.target_lang = corpus.langs
-    return trained.cfg, trained.own_task, trained.build()

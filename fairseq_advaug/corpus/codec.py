@@ -25,7 +25,7 @@ class Codec:
                 f"{folder} has no language '{lang}'; choose {' or '.join(settings.langs)}"
             )
         self._folder, self._lang, self.lowercase = folder, lang, settings.lowercase
-        self._tokenizer = settings.tokenizer_for(lang)
+        self.tokenizer = settings.tokenizer_for(lang)
         self._segmenter = settings.segmenter_for(folder, lang)
         self._may_lack_characters = settings.fallback != "bytes"
         self._reported: set[str] = set()
@@ -37,15 +37,15 @@ class Codec:
         return " ".join(pieces)
 
     def pieces(self, sentence: str) -> list[str]:
-        words = self._tokenizer.model_words(unicodedata.normalize("NFC", sentence))
+        words = self.tokenizer.model_words(unicodedata.normalize("NFC", sentence))
         return self._segmenter.split(words)
 
     def decode(self, pieces: str, detokenize: bool = True) -> str:
         """The sentence, or else its words as tokenised BLEU counts them."""
         words = self._segmenter.join(pieces.split())
         if detokenize:
-            return self._tokenizer.sentence(words)
-        return " ".join(self._tokenizer.scored_words(words))
+            return self.tokenizer.sentence(words)
+        return " ".join(self.tokenizer.scored_words(words))
 
     def words(self, pieces: str) -> list[str]:
         """The words that the pieces spell, as the model sees them."""
@@ -53,9 +53,9 @@ class Codec:
 
     def original(self, pieces: str) -> str:
         """Of a corpus's own pieces: a sentence that `encode` is likeliest to turn into them."""
-        if self._tokenizer.name != "moses":
+        if self.tokenizer.name != "moses":
             return self.decode(pieces)
-        return self._tokenizer.join_for_splitting(self.words(pieces))
+        return self.tokenizer.join_for_splitting(self.words(pieces))
 
     @functools.cached_property
     def _known(self) -> Collection[str]:

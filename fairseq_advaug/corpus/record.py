@@ -1,4 +1,7 @@
-"""What `prepare` did to a corpus, kept in its folder so that it can be done to new text."""
+"""What `prepare` did to a corpus, kept in its folder so that it can be done to new text.
+
+An exported script reads it without torch, so whatever is about pretrained models is imported late.
+"""
 
 import json
 from collections.abc import Collection
@@ -6,12 +9,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq.data import Dictionary
-
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.pretrained.description import DESCRIPTION_NAME
-from fairseq_advaug.pretrained.pieces import ARCHIVE_NAME, PretrainedSegmenter
 from fairseq_advaug.text.casing import CasedSegmenter
+from fairseq_advaug.text.dictionary import read_dictionary
 from fairseq_advaug.text.languages import language_code
 from fairseq_advaug.text.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.text.words import TOKENIZERS, Tokenizer
@@ -99,6 +99,8 @@ class Settings:
 
     def subword_model(self, folder: Path, lang: str) -> Path:
         if self.pretrained:
+            from fairseq_advaug.pretrained.pieces import ARCHIVE_NAME
+
             return folder / ARCHIVE_NAME
         return folder / (
             f"sentencepiece.{lang}.model" if self.sentencepiece else f"bpe.{lang}.codes"
@@ -108,17 +110,15 @@ class Settings:
         kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
         known = known_pieces(folder, lang) if has_dictionary and self.fallback != "none" else None
         if self.pretrained:
+            from fairseq_advaug.pretrained.pieces import PretrainedSegmenter
+
             return PretrainedSegmenter(folder, lang == self.target_lang, known)
         segmenter = kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
         return CasedSegmenter(segmenter) if self.inline_casing else segmenter
 
 
 def known_pieces(folder: Path, lang: str) -> Collection[str]:
-    path = folder / f"dict.{lang}.txt"
-    try:
-        return Dictionary.load(str(path)).indices
-    except (ValueError, RuntimeError):
-        raise UsageError(f"{path} is no dictionary of fairseq's; restore the file") from None
+    return read_dictionary(folder / f"dict.{lang}.txt")
 
 
 @dataclass
@@ -159,9 +159,13 @@ class Record:
 def text_files(folder: Path) -> list[Path]:
     """The files that encoding and decoding need. Another folder with copies of them will do."""
     settings = Record.load(folder).settings
-    return [
+    files = [
         folder / RECORD_NAME,
         *(folder / f"dict.{lang}.txt" for lang in settings.langs),
         *(settings.subword_model(folder, lang) for lang in settings.langs),
-        *([folder / DESCRIPTION_NAME] if settings.pretrained else []),
     ]
+    if settings.pretrained:
+        from fairseq_advaug.pretrained.description import DESCRIPTION_NAME
+
+        files.append(folder / DESCRIPTION_NAME)
+    return files

@@ -12,9 +12,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.checkpoints.tags import Tags
 from fairseq_advaug.corpus.record import text_files
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.tags import Tags
 
 MANIFEST_NAME = "bundle.json"
 FORMAT_VERSION = 2  # Version 1 lacks `pointers`.
@@ -68,9 +68,6 @@ def complete_bundle(folder: Path, data: Path, manifest: Manifest) -> None:
     copies = [Path(shutil.copyfile(path, folder / path.name)) for path in text_files(data)]
     manifest = replace(manifest, sha256={path.name: _digest(path) for path in copies})
     content = {"format_version": FORMAT_VERSION, **asdict(manifest)}
-    if not manifest.pointers:  # Then it may be handed to someone with an earlier release.
-        content["format_version"] = 1
-        del content["pointers"]
     text = json.dumps(content, indent=2)
     (folder / MANIFEST_NAME).write_text(text + "\n", encoding="utf-8")
 

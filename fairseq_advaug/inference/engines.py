@@ -11,10 +11,10 @@ from fairseq.hub_utils import GeneratorHubInterface
 from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_advaug.checkpoints.loading import TrainedModel
-from fairseq_advaug.checkpoints.tags import Tags
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.bundle import Manifest
 from fairseq_advaug.text.pointers import Pointers, labelled
+from fairseq_advaug.text.tags import Tags
 
 Pieces = list[str]
 

@@ -17,7 +17,6 @@ from fairseq.data import data_utils
 from fairseq_advaug.checkpoints import State, average, fingerprints, stock_checkpoint
 from fairseq_advaug.checkpoints.loading import TrainedModel, is_translation_model
 from fairseq_advaug.checkpoints.stock import has_pointers
-from fairseq_advaug.checkpoints.tags import Tags
 from fairseq_advaug.common.files import new_folder, require_unused, write_whole
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
@@ -26,6 +25,7 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference import bundle
 from fairseq_advaug.inference.engines import import_ctranslate2
 from fairseq_advaug.inference.pretrained import WholeModel, is_pretrained_model
+from fairseq_advaug.text.tags import Tags
 
 logger = logging.getLogger(__name__)
 
