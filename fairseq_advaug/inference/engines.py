@@ -13,6 +13,7 @@ from fairseq.sequence_generator import SequenceGenerator
 from fairseq_advaug.checkpoints.loading import TrainedModel
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.inference.bundle import Manifest
+from fairseq_advaug.inference.search import Search
 from fairseq_advaug.text.pointers import Pointers, labelled
 from fairseq_advaug.text.tags import Tags
 
@@ -98,6 +99,9 @@ class Engine(ABC):
                 pieces = self.tags.strip(output)
                 spelt = pointers.spelt_out(pieces, sources[position])
                 yield Found(position, spelt, len(self.tags.target(pieces)) >= limit)
+
+    def best(self, sources: Sequence[Pieces], search: Search) -> list[Pieces]:
+        return [x.pieces for x in sorted(self.search(sources, search.beam, search.lenpen or 1))]
 
     @abstractmethod
     def _search_batch(

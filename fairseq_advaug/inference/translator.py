@@ -5,7 +5,7 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -26,6 +26,7 @@ from fairseq_advaug.inference.engines import (
     check_search,
 )
 from fairseq_advaug.inference.long_lines import join_parts, split_line
+from fairseq_advaug.inference.search import Search
 from fairseq_advaug.inference.stand_ins import lacks_an_item, mended
 
 logger = logging.getLogger(__name__)
@@ -85,6 +86,13 @@ class _Messages:
                 logger.warning(f"warning: {self._name}, {count:,} lines in all: {message}")
 
 
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    score: float
+    pieces: Pieces
+
+
 class TextTranslator:
     """A model with its tokeniser, as `fairseq_advaug.load` returns it."""
 
@@ -92,7 +100,7 @@ class TextTranslator:
         self, engine: Engine, texts: BinaryFolder, seed: int, usual_length: int | None = None
     ) -> None:
         self.engine, self.seed, self.usual_length = engine, seed, usual_length
-        self.lenpen = Job.lenpen
+        self.lenpen, self.langs = Job.lenpen, texts.langs
         self.folder, (self.source_lang, self.target_lang) = texts.path, texts.langs
         self.source, self.target = (Codec(texts.path, lang) for lang in texts.langs)
 
@@ -140,6 +148,29 @@ class TextTranslator:
         )
         cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
         return list(self.stream(cleaned, job))
+
+    def best(
+        self, lines: Sequence[str], search: Search, name: str = "the input"
+    ) -> list[Translation]:
+        lenpen = self.lenpen if search.lenpen is None else search.lenpen
+        job = Job(name, search.beam, lenpen, shows_progress=True, total_lines=len(lines))
+        return [
+            Translation(self._text(parts), 0, [*itertools.chain(*parts)])
+            for parts in self.stream_pieces(lines, job)
+        ]
+
+    def best_by_lenpen(
+        self,
+        lines: Sequence[str],
+        search: Search,
+        lenpens: Iterable[float],
+        name: str = "the input",
+    ) -> dict[float, list[Translation]]:
+        self.engine.remember_searches()
+        return {each: self.best(lines, replace(search, lenpen=each), name) for each in lenpens}
+
+    def scored_words(self, translation: Translation) -> str:
+        return self.target.decode(" ".join(translation.pieces), detokenize=False)
 
     def stream(self, lines: Iterable[str], job: Job) -> Iterator[str]:
         """Translate clean sentences in their order, with only a part of them in memory."""
@@ -217,3 +248,6 @@ class TextTranslator:
 
     def _encode(self, text: str) -> Pieces:
         return self.source.encode(text).split()
+
+
+Translator = TextTranslator
