@@ -13,14 +13,6 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-data='' monolingual='' generation=beam+noise tag='' shard_lines=10000 reverse_epochs=30
 out=runs/backtranslation
-parse_options "data monolingual generation tag shard-lines reverse-epochs out" "$@"
-[[ -f $data/prepare.json ]] || fail "--data must name a folder written by fairseq-advaug prepare"
-[[ -s $monolingual ]] || fail "--monolingual must name a file of text"
-
-# Only a folder of the first release needs this; the engine knows the text of its own.
-[[ ! -f $out/settings ]] || same_text "$generation" "$tag" "$shard_lines" "$reverse_epochs" \
-    text "$(cat -- "$data"/train.*.bin "$monolingual" | cksum)"
-engine backtranslate --data="$data" --monolingual="$monolingual" --generation "$generation" \
-    ${tag:+"--tag=$tag"} --shard-lines "$shard_lines" --reverse-epochs "$reverse_epochs"
+parse_options out "$@"
+engine backtranslate

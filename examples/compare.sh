@@ -10,19 +10,6 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/recipe.sh"
 
-source_file='' target_file='' source='' target='' pieces=4000 out=runs/compare
-parse_options "source-file target-file source target pieces out" "$@"
-[[ -f $source_file && -f $target_file ]] ||
-    fail "--source-file and --target-file must each name a file; see --help"
-source=${source:-${source_file##*.}} target=${target:-${target_file##*.}}
-[[ "$source $target" =~ ^[[:alnum:]][[:alnum:]_-]*\ [[:alnum:]][[:alnum:]_-]*$ && $source != "$target" ]] ||
-    fail "name the two languages with --source and --target, such as he and en"
-
-subwords=(--pieces "$pieces")
-if [[ -f $out/settings ]]; then # A folder of the first release, which chose subwords by language.
-    same_text "$source-$target" --pieces "$pieces" text "$(cat -- "$source_file" "$target_file" | cksum)"
-    subwords=(--joined-dictionary --bpe-merges "$pieces")
-    [[ ! " $source $target " =~ \ (zh|ja|th)\  ]] || subwords=(--sentencepiece "$pieces")
-fi
-engine compare -s "$source" -t "$target" --source-file="$source_file" --target-file="$target_file" \
-    "${subwords[@]}"
+source='' target='' out=runs/compare
+parse_options "source target out" "$@"
+engine compare ${source:+-s "$source"} ${target:+-t "$target"}

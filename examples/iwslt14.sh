@@ -48,9 +48,7 @@ write_text() {
 }
 
 settings=(--source "$source" --valid-set "$valid_set" --test-set "$test_set") case_flag=--lowercase
-if [[ -f $out/data/prepare.json && -f $out/settings && $(<"$out/settings") == "${settings[*]}" ]]; then
-    echo "$out is from the first release, and keeps its lower-cased text and its references" >&2
-elif [[ $source == de ]]; then
+if [[ $source == de ]]; then
     settings+=(as-fairseq)
 else
     settings+=(cased) case_flag=''

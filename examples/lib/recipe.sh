@@ -19,20 +19,11 @@ engine() {
         ${others[@]+"${others[@]}"} -- ${extra[@]+"${extra[@]}"}
 }
 
-# same_text SETTING...: refuses a folder whose text was written with other settings.
-same_text() {
-    [[ ! -f $out/settings || $(<"$out/settings") == "$*" ]] ||
-        fail "$out was made with '$(<"$out/settings")', not '$*'; name another --out"
-    # With this, the engine takes over text and data of which it has no record.
-    export ADVAUG_RECIPE_SETTINGS="$*"
-}
-
 # write_text_once NAME SETTING...: the recipe's function write_text fills $text with train, valid
 # and the test sets. The settings are those that shape the text.
 write_text_once() {
-    text=$out/text
     [[ -f $out/data/prepare.json ]] || engine "$1" --check-options # Before any download.
-    mkdir -p "$text"
+    mkdir -p "$out"
     # The lock lasts as long as this script, so a second recipe on the folder waits here.
     exec 9>"$out/.recipe.lock"
     python -S -c 'import fcntl, sys
@@ -41,10 +32,18 @@ try:
 except BlockingIOError:
     print("another recipe is working in this folder; waiting for it to end", file=sys.stderr)
     fcntl.flock(9, fcntl.LOCK_EX)'
-    [[ -f $out/data/prepare.json ]] || rm -f "$out/settings"
-    same_text "${@:2}"
-    [[ -f $out/settings && -f $text/train.$source && -f $text/train.$target ]] || write_text
-    echo "${*:2}" >"$out/settings"
+    if [[ ! -e $out/text ]]; then # It appears whole, and is never written over.
+        scratch=$(mktemp -d "$out/.partial.XXXXXX") text=$scratch/text
+        trap 'rm -rf "$scratch"' EXIT
+        mkdir "$text"
+        write_text
+        echo "${*:2}" >"$out/settings"
+        mv "$text" "$out/text"
+    fi
+    text=$out/text
+    [[ -f $out/settings ]] || fail "$text is not this recipe's; name another --out"
+    [[ $(<"$out/settings") == "${*:2}" ]] ||
+        fail "$out was made with '$(<"$out/settings")', not '${*:2}'; name another --out"
     splits=(-s "$source" -t "$target" --trainpref "$text/train" --validpref "$text/valid")
 }
 

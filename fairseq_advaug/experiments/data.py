@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ from fairseq_advaug.common.lines import write_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, text_files
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments import first_release
 from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment
 from fairseq_advaug.experiments.held_out import hold_out
 from fairseq_advaug.readers import find_text, refuse_idle_flags
@@ -77,10 +76,6 @@ class DataStage(KeptStage):
         is_needed = self.record() is None or any(self.out.glob("*/**/checkpoint*.pt"))
         return is_needed and super().has_work()
 
-    def check_unrecorded(self) -> None:
-        if not first_release.is_recipe_folder(self.out):
-            super().check_unrecorded()
-
 
 @dataclass(kw_only=True, eq=False)
 class NewFolder(DataStage):
@@ -103,13 +98,6 @@ class Preparation(NewFolder):
     def notes(self) -> list[str]:
         """A further vocabulary would only repeat what was said of the text."""
         return [] if "-pieces" in self.name or "-casing" in self.name else super().notes()
-
-    def check_unrecorded(self) -> None:
-        super().check_unrecorded()
-        stored = asdict(Record.load(self.folder).settings)
-        for flag, value in self.settings.items():
-            if stored.get(name := flag[2:].replace("-", "_"), value) != value:
-                raise self.refusal(f"was made with {flag} {stored[name]}, not {value}")
 
 
 @dataclass(kw_only=True, eq=False)

@@ -9,7 +9,6 @@ from typing import Any
 
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.evaluation.training_log import LOG_NAME
-from fairseq_advaug.experiments import first_release
 from fairseq_advaug.experiments.flags import Flags
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
@@ -118,10 +117,6 @@ class Training(Model):
         elif (record := self.record()) is None or record.finished:
             raise self.refusal(f"has lost its {LAST}")
 
-    def check_unrecorded(self) -> None:
-        if cause := first_release.other_training(self.folder, self.commands[0].words[1:]):
-            raise self.refusal(cause)
-
     def new_record(self) -> StageRecord:
         record, earlier = super().new_record(), self.record() if self.has_work() else None
         now = {"length": asdict(self.length), "schedule": json.loads(json.dumps(self.schedule))}
@@ -133,12 +128,9 @@ class Training(Model):
 
     def run(self) -> None:
         # Started at its limit, fairseq-train would make one more update.
-        if (self.folder / LAST).is_file() and (
-            Position.of(self.folder / LAST).has_reached(self.length)
-            or first_release.has_finished(self.folder, self.length.flags())
-        ):
+        last = self.folder / LAST
+        if last.is_file() and Position.of(last).has_reached(self.length):
             return
-        first_release.forget_finish(self.folder)
         super().run()
         if wandb := sys.modules.get("wandb"):  # A forked worker skips its handler at exit.
             wandb.finish()
@@ -167,10 +159,6 @@ class LanguageModels(Model):
 
     def has_work(self) -> bool:
         return any(self.folder.glob("*/checkpoint*.pt"))
-
-    def check_unrecorded(self) -> None:
-        if cause := first_release.other_lms(self.folder, self.settings["--lm-epochs"]):
-            raise self.refusal(cause)
 
     def seconds(self) -> float:
         return sum(Position.of(path).seconds for path in self.folder.glob(f"*/{LAST}"))
