@@ -1,4 +1,4 @@
-"""All that a term, an augmentation or a metric of your own needs. See docs/extending.md."""
+"""All that a term, an augmentation or a metric of your own needs. See docs/architecture.md."""
 
 from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
 from fairseq_advaug.evaluation.metrics import Metric, Segments, register_metric

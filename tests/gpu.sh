@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Check the plugin on a GPU node that has no network. See docs/gpu.md.
+# Check the plugin on a GPU node that has no network. See docs/install.md.
 #
 # Usage: tests/gpu.sh pack [--corpus FOLDER]             where there is a network
 #        tests/gpu.sh tests|speed|train --out FOLDER [--cpu]    on the node

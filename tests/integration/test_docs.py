@@ -2,13 +2,23 @@
 
 import importlib
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import fields
 from unittest import mock
 
 import pytest
-from harness import ROOT, augment, succeeds, train, training_flags
+from harness import (
+    PLUGIN,
+    ROOT,
+    SMALL_SHAPE,
+    augment,
+    fairseq,
+    succeeds,
+    train,
+    training_flags,
+)
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
@@ -25,8 +35,14 @@ def rows_of(page):
     ]
 
 
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
 COMMANDS = {
-    row[0]: row[-1].strip("`") for row in rows_of("methods.md") if row[-1].startswith("`--")
+    row[0]: row[1].strip("`")
+    for row in rows_of("methods.md")
+    if len(row) == 2 and row[1].startswith("`--")
 }
 
 
@@ -56,9 +72,38 @@ def test_each_documented_method_trains(data, text, lms, tmp_path, name):
     assert last["gnorm"] > 0 and ("augmented" in last) == ("--augment" in flags)
 
 
+def test_the_commands_for_a_stock_folder_run(text, train_lms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    splits = [f"--{split}pref={text / split}" for split in ("train", "valid", "test")]
+    fairseq("preprocess", "-ssrc", "-ttgt", *splits, "--destdir=data-bin")
+    script = "".join(block for block in code_blocks("fairseq.md", "sh") if "data-bin" in block)
+    script = script.replace("\\\n", "").replace("lm/de/", "lm/src/").replace("lm/en/", "lm/tgt/")
+    assignment, *commands = map(shlex.split, script.splitlines())
+    small = [*SMALL_SHAPE, "--max-update=1", "--max-tokens=256", "--cpu", "--num-workers=0"]
+    scored = []
+    for program, *arguments in commands:
+        arguments = [str(PLUGIN) if word == "fairseq_advaug" else word for word in arguments]
+        if program == "fairseq-train":
+            arguments.remove("$LINE")
+            fairseq("train", *arguments, *assignment[0].removeprefix("LINE=").split(), *small)
+        elif program == "fairseq-generate":
+            short = [*arguments, "--max-len-b=3", "--cpu", "--num-workers=0"]
+            if "--user-dir" in arguments:
+                output = fairseq("generate", *short).stdout
+            else:  # This process has the plugin's repairs, which the command must do without.
+                command = [sys.executable, "-m", "fairseq_cli.generate", *short]
+                output = subprocess.check_output(command, text=True)
+            scored.append(output.count("\nH-"))
+        elif arguments[0] == "train-lm":
+            assert train_lms(arguments[1], arguments[3], *arguments[4:], "--max-update=20") == 0
+        else:
+            succeeds(*arguments)
+    assert scored == [len((text / "test.src").read_text().splitlines())] * 3
+
+
 def test_the_documented_extension_is_the_example_and_trains(data, tmp_path):
     example = ROOT / "examples" / "my_methods"
-    assert (example / "__init__.py").read_text() in (DOCS / "extending.md").read_text()
+    assert (example / "__init__.py").read_text() in (DOCS / "architecture.md").read_text()
     flags = ["--user-dir", example, "--criterion=advaug", "--advaug-terms=clean,jitter:std=0.05"]
     flags = training_flags(data, *flags, *augment("fade"), "--max-update=2", "--save-dir", tmp_path)
     output = subprocess.check_output([sys.executable, "-m", "fairseq_cli.train", *flags], text=True)
@@ -67,7 +112,7 @@ def test_the_documented_extension_is_the_example_and_trains(data, tmp_path):
 
 
 def test_the_documented_metric_scores(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (DOCS / "evaluation.md").read_text(), re.DOTALL)
+    (code,) = [block for block in code_blocks("architecture.md", "python") if "Metric" in block]
     (tmp_path / "my_metrics").mkdir()
     (tmp_path / "my_metrics" / "__init__.py").write_text(code)
     (tmp_path / "right").write_text("a\nb\nc\nd\n")
@@ -91,11 +136,12 @@ def test_the_flag_reference_matches_the_config_classes():
         for entry in fields(schema)
         if "range" in entry.metadata
     }
-    rows = rows_of("flags.md")
+    rows = rows_of("methods.md")
     assert {row[0]: row[1] for row in rows if row[0].startswith("`--")} == expected
-    assert all(f"`{name}`" in (DOCS / "flags.md").read_text() for name in AUGMENTATIONS.names())
+    page = (DOCS / "methods.md").read_text()
+    assert all(re.search(f"(`|--augment ){name}[` ]", page) for name in AUGMENTATIONS.names())
 
-    options = {row[0].strip("`"): row[1] for row in rows}
+    options = {row[0].strip("`"): row[1] for row in rows if len(row) == 4}
     for name in TERMS.names():
         own = {
             f"{entry.name.replace('_', '-')}={entry.default}".lower()
@@ -114,11 +160,12 @@ def test_the_method_page_names_functions_that_exist():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

@@ -1,4 +1,4 @@
-"""The kit for a node without a network. Its jobs are rehearsed by hand: see docs/gpu.md."""
+"""The kit for a node without a network. Its jobs are rehearsed by hand: see docs/install.md."""
 
 import os
 import subprocess

@@ -477,7 +477,7 @@ def test_the_tutorial_runs(shelf, tmp_path, monkeypatch):
         pairs = "".join(f"{a}\t{b}\n" for a, b in zip(*sides, strict=True))
         (tmp_path / f"{split}.tsv").write_text(pairs)
     (tmp_path / "news.es").write_text("the dog\n")
-    page = (ROOT / "docs" / "pretrained-tutorial.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs" / "pretrained.md").read_text().replace("\\\n", "")
     page = page.replace("facebook/nllb-200-distilled-600M", str(shelf.model("nllb")))
     for name, arguments in re.findall(r"^fairseq-(\w+) (.*)", page, re.MULTILINE):
         if name == "train":
