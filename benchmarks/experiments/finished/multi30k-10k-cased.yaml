@@ -1,4 +1,4 @@
-# The systems of docs/robustness.md. Run it in the folder that `robustness.py text` has written.
+# The first 10,000 pairs of Multi30k, cased. Give it --trainpref, --validpref, --testpref and --misspellings.
 method:
   - baseline@pretrain=30@average=10@dropout=0.3
   - robust@epochs=20
@@ -7,12 +7,9 @@ method:
 seeds: 2
 source-lang: de
 target-lang: en
-trainpref: train
-validpref: valid
-testpref: test
 joined-dictionary: true
 bpe-merges: 4000
 default-flags: --warmup-updates 600 --patience 20
 metric: bleu
 lenpen: 1
-noise: none
+noise: [misspell:0.11, typos:0.15, uppercase:1]

@@ -1,5 +1,4 @@
-# The comparison of docs/pretrained.md, which says how to cut the text. Give it
-# --trainpref, --validpref, --testpref, --misspellings and --out.
+# t5-small on the first 1,000 pairs of Multi30k. Give it --trainpref, --validpref, --testpref and --misspellings.
 source-lang: en
 target-lang: de
 pretrained: google-t5/t5-small

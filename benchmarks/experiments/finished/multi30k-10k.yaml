@@ -1,10 +1,13 @@
-# AdvAug. Its half-life is 2.5 times the updates of 20 epochs, or of 40.
+# The first 10,000 pairs of Multi30k, with the setting that each system chose on validation.
+# Give it --trainpref, --validpref and --testpref.
 method:
-  - advaug@pretrain=30@average=10@dropout=0.2@lr=2e-3@warmup-updates=300@epochs=20@curriculum-half-life=4650
+  - baseline@pretrain=30@average=10@dropout=0.3@epochs=60
   - advaug@pretrain=30@average=10@dropout=0.2@epochs=30@curriculum-half-life=9300
+  - sca@pretrain=30@average=10@dropout=0.2@patience=20
+  - simcut@simcut.weight=1@pretrain=30@average=10@dropout=0.2
+  - aut@pretrain=30@average=10@dropout=0.2
+  - dense
 seeds: 2
-
-# The rest is the same for every system, as all share one folder and their first stage.
 source-lang: de
 target-lang: en
 lowercase: true

@@ -1,0 +1,45 @@
+"""Which lines of which published files make up each corpus of scores.csv."""
+
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Lines(NamedTuple):
+    file: str  # Below the folder of corpora.
+    stop: int | None = None
+
+
+def _splits(folder: str, langs: str, first: int | None = None, **stems: str) -> dict[str, Lines]:
+    """`first` is the number of training pairs to take."""
+    return {
+        f"{split}.{lang}": Lines(f"{folder}/{stem}.{lang}", first if split == "train" else None)
+        for split, stem in stems.items()
+        for lang in langs.split()
+    }
+
+
+_PLAIN = {"train": "train", "valid": "valid", "test": "test"}
+_MULTI30K = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
+# For each corpus, the files that its experiment files name.
+CORPORA = {
+    "multi30k-4k": _splits("multi30k", "de en", 4000, **_MULTI30K, test2017="test_2017_flickr"),
+    "phoenix": _splits("phoenix", "gloss de", **_PLAIN),
+    "bribri": _splits("americasnlp/es-bzd", "es bzd", train="train"),
+    "wixarika": _splits("americasnlp/es-hch", "es hch", train="train"),
+    "yoruba": _splits("mafand", "en yor", train="dev"),
+    "chren": _splits("chren", "chr en", **_PLAIN),
+    "multi30k-en-de": _splits("multi30k/tok", "en de", **_MULTI30K),
+}
+
+
+def missing_files(corpus: str, corpora: Path) -> list[str]:
+    return [x.file for x in CORPORA[corpus].values() if not (corpora / x.file).is_file()]
+
+
+def text_of(corpus: str, corpora: Path) -> dict[str, bytes]:
+    text = {}
+    for name, (file, stop) in CORPORA[corpus].items():
+        with (corpora / file).open("rb") as stream:
+            text[name] = b"".join(islice(stream, stop))
+    return text

@@ -1,0 +1,225 @@
+"""Runs, by `compare`, each method and seed of experiments/ that scores.csv lacks, in their order.
+
+It may be stopped at any time. The same command then resumes each run, with the code that began it.
+"""
+
+import argparse
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from corpora import missing_files, text_of
+from filelock import FileLock, Timeout
+from machine import Slot, slots
+from scores import SCORES, Row, add_scores, key_of, read_scores
+
+ROOT = Path(__file__).resolve().parents[1]
+PACKAGE = "fairseq_advaug"
+
+
+@dataclass(frozen=True)
+class Run:
+    file: Path  # The experiment, in a folder such as 1-multi30k-4k.
+    method: str
+    seed: int
+    is_try: bool  # It is scored on validation alone.
+    metric: str
+
+    @property
+    def corpus(self) -> str:
+        return self.file.parent.name.partition("-")[2]
+
+    @property
+    def system(self) -> str:
+        """A try is known by all its settings. A table's row has the name of its method."""
+        return self.method if self.is_try else self.method.partition("@")[0]
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.corpus, self.system, str(self.seed), "valid" if self.is_try else "clean"
+
+    def out(self, work: Path) -> Path:
+        """A try that goes on into a table finds its model here."""
+        return work / self.corpus / hashlib.sha256(self.method.encode()).hexdigest()[:10]
+
+    def __str__(self) -> str:
+        return f"{self.corpus} {self.system} seed {self.seed}"
+
+
+def listed_runs(experiments: Path) -> Iterator[Run]:
+    for file in sorted(experiments.glob("[0-9]*/*.yaml")):
+        options = yaml.safe_load(file.read_text(encoding="utf-8"))
+        is_try, metric = options.get("validate-only", False), options["metric"]
+        for seed in range(1, options.get("seeds", 1) + 1):
+            yield from (Run(file, method, seed, is_try, metric) for method in options["method"])
+
+
+def lacking_runs(args: argparse.Namespace) -> list[Run]:
+    scored = set(map(key_of, read_scores(args.scores)))
+    runs = [run for run in listed_runs(args.experiments) if run.key not in scored]
+    return [run for run in runs if re.search(args.only, str(run))]
+
+
+def frozen_code(commit: str, work: Path, is_installed: bool) -> Path:
+    """A copy of the package, so that work on the clone cannot change a run."""
+    folder = work / "code" / commit
+    if not folder.exists():
+        partial = folder.with_name(f"{commit}.partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        if is_installed:
+            shutil.copytree(ROOT / PACKAGE, partial / PACKAGE, dirs_exist_ok=True)
+        else:
+            archive = subprocess.check_output(["git", "archive", commit, PACKAGE], cwd=ROOT)
+            subprocess.run(["tar", "-x", "-C", partial], input=archive, check=True)
+        partial.rename(folder)
+    return folder
+
+
+def write_text(corpus: str, args: argparse.Namespace) -> Path:
+    folder = args.work / corpus / "text"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in text_of(corpus, args.corpora).items():
+        if not (folder / name).exists() or (folder / name).read_bytes() != content:
+            (folder / name).write_bytes(content)
+    return folder
+
+
+def rows_of(run: Run, out: Path, facts: Row, is_timed: bool) -> Iterator[Row]:
+    def row(test: str, scores: dict[str, Any]) -> Row:
+        figures = {
+            "bleu": scores.get("tokenized_bleu" if run.metric == "tokenized_bleu" else "bleu"),
+            "chrf_plus": scores.get("chrf++"),
+            "length_ratio": scores.get("length_ratio"),
+            "copied": scores["copied_words"] / 100 if "copied_words" in scores else None,
+            "minutes": standing["seconds"] / 60 if is_timed else None,
+        }
+        shown = {name: f"{value:.3f}" for name, value in figures.items() if value is not None}
+        names = {"corpus": run.corpus, "system": run.system, "seed": str(run.seed), "test": test}
+        return names | shown | facts
+
+    (path,) = out.glob(f"*-seed{run.seed}/valid.json")
+    standing = json.loads(path.read_bytes())
+    if run.is_try:
+        yield row("valid", standing | {run.metric: standing["score"]})
+        return
+    for report in sorted(out.glob("report-*/results.json")):
+        name = report.parent.name.removeprefix("report-")
+        (found,) = (x for x in json.loads(report.read_bytes())["runs"] if x["seed"] == run.seed)
+        for noise, scores in found["scores"].items():
+            parts = [part for part in (name, noise) if part not in ("test", "clean")]
+            yield row(" ".join(parts) or "clean", scores)
+
+
+@dataclass
+class Started:
+    run: Run
+    lock: FileLock
+    commit: str
+    process: subprocess.Popen[bytes]
+
+
+def start(run: Run, slot: Slot, args: argparse.Namespace) -> Started | None:
+    """None if another process has this method's folder."""
+    out = run.out(args.work)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return None
+    if not (began_with := out.with_suffix(".commit")).exists():
+        began_with.write_text(args.commit)
+    commit = began_with.read_text()
+    code = frozen_code(commit, args.work, args.without_git)
+    words = [sys.executable, "-m", f"{PACKAGE}.cli", "compare", "--config", run.file]
+    words += ["--method", run.method, "--seeds", str(run.seed), "--out", out, "--threads", "1"]
+    print(f"{run}: started; its log is {out.with_suffix('.log')}", flush=True)
+    with out.with_suffix(".log").open("ab") as log:
+        process = subprocess.Popen(
+            words,
+            cwd=write_text(run.corpus, args),
+            env=os.environ | slot.environment | {"PYTHONPATH": str(code)},
+            stdout=log,
+            stderr=log,
+        )
+    return Started(run, lock, commit, process)
+
+
+def finish(started: Started, slot: Slot, args: argparse.Namespace) -> None:
+    run = started.run
+    if started.process.returncode == 0:
+        facts = {"commit": started.commit, "hardware": slot.hardware}
+        add_scores(list(rows_of(run, run.out(args.work), facts, not args.untimed)), args.scores)
+    print(f"{run}: {'FAILED' if started.process.returncode else 'scored'}", flush=True)
+    started.lock.release()
+
+
+def work_through(args: argparse.Namespace) -> list[Run]:
+    """Returns the runs that failed. The list is read anew for each run, so it may be edited."""
+    places, failed = slots(args.jobs), list[Run]()
+    running: dict[Slot, Started] = {}
+    try:
+        while True:
+            for slot in (each for each in places if each not in running):
+                waiting = (
+                    run
+                    for run in lacking_runs(args)
+                    if run not in failed and not missing_files(run.corpus, args.corpora)
+                )
+                if started := next(filter(None, (start(x, slot, args) for x in waiting)), None):
+                    running[slot] = started
+            if not running:
+                return failed
+            while all(each.process.poll() is None for each in running.values()):
+                time.sleep(0.2)
+            for slot in [slot for slot, x in running.items() if x.process.poll() is not None]:
+                finish(ended := running.pop(slot), slot, args)
+                failed += [ended.run] * bool(ended.process.returncode)
+    finally:
+        for each in running.values():
+            each.process.terminate()
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--corpora", type=Path, required=True, help="holds the files that corpora.py names")
+    add("--work", type=Path, default=ROOT / "runs" / "evidence", help="for models and logs")
+    add("--scores", type=Path, default=SCORES)
+    add("--experiments", type=Path, default=ROOT / "benchmarks" / "experiments")
+    add("--jobs", type=int, help="runs at once; by default, what the cores or the GPUs hold")
+    add("--only", default="", metavar="REGEX", help="the runs whose line in --list has this")
+    add("--list", action="store_true", help="print the runs that are lacking, and run none")
+    add("--commit", default="HEAD", help="the code for new runs")
+    add("--without-git", action="store_true", help="this copy is --commit, and has no history")
+    add("--untimed", action="store_true", help="record no minutes, as other work shares the cores")
+    args = parser.parse_args(argv)
+    args.work, args.experiments = args.work.resolve(), args.experiments.resolve()
+    runs = lacking_runs(args)
+    for corpus in dict.fromkeys(run.corpus for run in runs):
+        if missing := missing_files(corpus, args.corpora):
+            print(f"{corpus} is left out, as {args.corpora} has no {missing[0]}", file=sys.stderr)
+    if args.list:
+        print(*runs, sep="\n")
+        return 0
+    if not args.without_git:
+        words = ["git", "rev-parse", "--short=7", args.commit]
+        args.commit = subprocess.check_output(words, cwd=ROOT, text=True).strip()
+    with contextlib.suppress(KeyboardInterrupt):
+        return int(bool(work_through(args)))
+    return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

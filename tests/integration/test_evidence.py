@@ -1,0 +1,66 @@
+"""The list of runs in benchmarks/, and the docs' tables that come from its scores."""
+
+import shutil
+
+import evidence
+import pytest
+import tables
+import yaml
+from corpora import CORPORA
+from harness import ROOT
+from scores import add_scores, key_of, read_scores
+
+EXPERIMENTS = ROOT / "benchmarks" / "experiments"
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda path: path.name)
+def test_the_docs_tables_are_those_of_the_scores(page):
+    text = page.read_text("utf-8")
+    assert "<!-- table " in text and tables.with_tables(text, read_scores()) == text
+
+
+def test_a_table_has_the_mean_the_spread_and_the_gain():
+    figures = [("baseline", 1, 20), ("baseline", 2, 22), ("sca", 1, 20.5)]
+    rows = [
+        {"corpus": "c", "system": x, "seed": n, "test": "clean", "bleu": str(b)}
+        for x, n, b in figures
+    ]
+    assert tables.of_corpus("c", [tables.Column("BLEU")], rows) == [
+        ["System", "BLEU"],
+        ["`baseline`", "21.0 ± 1.4"],
+        ["`sca`", "20.5 (-0.5)"],
+    ]
+
+
+def test_no_two_runs_share_a_row_and_each_has_its_text():
+    runs, scored = list(evidence.listed_runs(EXPERIMENTS)), list(map(key_of, read_scores()))
+    assert len({run.key for run in runs}) == len(runs) and len(set(scored)) == len(scored)
+    for run in runs:
+        options = yaml.safe_load(run.file.read_text())
+        assert f"{options['trainpref']}.{options['source-lang']}" in CORPORA[run.corpus]
+
+
+def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys):
+    (tmp_path / "phoenix").mkdir()
+    for name in CORPORA["phoenix"]:
+        synthetic = name.replace("gloss", "src").replace(".de", ".tgt")
+        shutil.copy(text / synthetic, tmp_path / "phoenix" / name)
+    (folder := tmp_path / "list" / "1-phoenix").mkdir(parents=True)
+    options = {f"{split}pref": split for split in ("train", "valid", "test")}
+    options |= {"source-lang": "gloss", "target-lang": "de", "metric": "bleu", "noise": "typos:0.5"}
+    options |= {"method": ["baseline", "swap@pretrain=0"], "epochs": 1, "pieces": 50, "beam": 1}
+    shape = ("layers=1", "embed-dim=16", "ffn-embed-dim=16")
+    flags = [f"--{side}coder-{each}" for side in ("en", "de") for each in shape]
+    (folder / "a.yaml").write_text(yaml.safe_dump(options | {"flags": flags}))
+    scores = tmp_path / "scores.csv"
+    add_scores([{"corpus": "phoenix", "system": "baseline", "seed": "1", "test": "clean"}], scores)
+    words = ["--corpora", tmp_path, "--work", tmp_path / "work", "--scores", scores, "--jobs=1"]
+    words += ["--experiments", folder.parent, "--without-git", "--commit=abc"]
+
+    assert evidence.main(list(map(str, words))) == 0
+    _, clean, noisy = read_scores(scores)
+    assert key_of(clean) == ("phoenix", "swap", "1", "clean") and noisy["test"] == "typos:0.5"
+    assert clean["commit"] == "abc" and float(clean["minutes"]) > 0
+    assert all(clean[name] for name in ("bleu", "chrf_plus", "length_ratio", "copied"))
+    assert "baseline" not in capsys.readouterr().out
+    assert evidence.main(list(map(str, words))) == 0 and not capsys.readouterr().out
