@@ -1,8 +1,11 @@
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 README = Path(__file__).with_name("README.md")
+INIT = Path(__file__).with_name("fairseq_advaug") / "__init__.py"
+VERSION = re.search(r'__version__ = "(.+)"', INIT.read_text(encoding="utf-8"))[1]
 PRETRAINED_REQUIREMENTS = ["peft", "protobuf", "transformers>=5.27"]
 TEST_REQUIREMENTS = [
     *PRETRAINED_REQUIREMENTS,
@@ -16,7 +19,7 @@ TEST_REQUIREMENTS = [
 
 setup(
     name="fairseq-advaug",
-    version="0.1.0",
+    version=VERSION,
     description="AdvAug and soft contextual augmentation for stock fairseq",
     long_description=README.read_text(encoding="utf-8") if README.exists() else "",
     long_description_content_type="text/markdown",
@@ -41,7 +44,7 @@ setup(
         "sentencepiece",
         "subword-nmt>=0.3.8",
         "tabulate",
-        "torch",
+        "torch>=2.6",  # Before it, torch.load ran whatever a checkpoint asked for.
         "tqdm",
     ],
     extras_require={

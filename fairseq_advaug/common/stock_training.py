@@ -8,6 +8,8 @@ from pathlib import Path
 from fairseq_advaug.errors import UsageError
 
 PLUGIN = Path(__file__).resolve().parents[1]
+# An environment variable. If it is 1, training saves checkpoint_last.pt within epochs too.
+SAVE_WITHIN_EPOCHS = "ADVAUG_SAVE_WITHIN_EPOCHS"
 
 
 def fairseq_train(arguments: Sequence[str], purpose: str, quiet: bool = False) -> None:

@@ -35,9 +35,9 @@ from fairseq_advaug.experiments.space import space_of
 from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
 from fairseq_advaug.inference.engines import check_search
-from fairseq_advaug.runner.executors import Executor, LocalExecutor
+from fairseq_advaug.runner.launching import executor_for
+from fairseq_advaug.runner.resources import Resources
 from fairseq_advaug.runner.scheduler import in_order, run_stages
-from fairseq_advaug.runner.slurm import SlurmExecutor
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.runner.worker import import_user_dir
 
@@ -111,10 +111,10 @@ class Workshop:
         raw = experiment.validpref or experiment.testpref or experiment.pieces or experiment.prepare
         if experiment.data and raw:
             raise UsageError("--data is prepared already; leave out the options for raw text")
-        self.executor: Executor = (
-            SlurmExecutor(experiment)
-            if experiment.executor == "slurm"
-            else LocalExecutor(experiment, experiment.jobs or 1, experiment.gpus)
+        sizes = experiment.jobs, experiment.threads, experiment.gpus
+        is_cpu = "cpu" in experiment.user_flags
+        self.executor = executor_for(
+            Resources(experiment.executor, *sizes, experiment.slurm, is_cpu, experiment.user_dir)
         )
         self.planner = RunPlanner(experiment, self.executor.gpus)
         self._real: dict[Variant, Data] = {}

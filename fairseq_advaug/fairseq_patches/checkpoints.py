@@ -20,20 +20,6 @@ from fairseq.trainer import Trainer
 from fairseq_advaug.fairseq_patches.repairs import raises, repair
 
 
-@repair("checkpoint-loading", "torch's safe loader refuses fairseq's own checkpoints")
-def _allow_checkpoint_types() -> bool:
-    contents = [argparse.Namespace(), np.zeros(1), _TensorPlaceholder(0)]
-    saved = io.BytesIO()
-    torch.save(contents, saved)
-    saved.seek(0)
-    if not raises(pickle.UnpicklingError, lambda: torch.load(saved)):
-        return False
-    torch.serialization.add_safe_globals(
-        [argparse.Namespace, *_numpy_value_types(), *_broadcast_types()]
-    )
-    return True
-
-
 def _numpy_value_types() -> list[Any]:
     """What `--eval-bleu` leaves in the saved meters: numeric arrays and scalars."""
     rebuilders: list[Any] = [np.zeros(1).__reduce__()[0], np.float64(0).__reduce__()[0]]
@@ -66,6 +52,20 @@ def _broadcast_types() -> list[Any]:
         list,
         int,
     ]
+
+
+@repair("checkpoint-loading", "torch's safe loader refuses fairseq's own checkpoints")
+def _allow_checkpoint_types() -> bool:
+    contents = [argparse.Namespace(), np.zeros(1), _TensorPlaceholder(0)]
+    saved = io.BytesIO()
+    torch.save(contents, saved)
+    saved.seek(0)
+    if not raises(pickle.UnpicklingError, lambda: torch.load(saved, weights_only=True)):
+        return False
+    torch.serialization.add_safe_globals(
+        [argparse.Namespace, *_numpy_value_types(), *_broadcast_types()]
+    )
+    return True
 
 
 @repair("checkpoint-copies", "a run killed while it copies a checkpoint leaves half a last one")

@@ -1,6 +1,7 @@
 """Where stages run: in processes on this machine, side by side over its cores and GPUs."""
 
 import contextlib
+import itertools
 import multiprocessing
 import os
 import signal
@@ -9,16 +10,15 @@ from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
 
-import torch
-
+from fairseq_advaug.common import gpus
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.runner.resources import Resources
 from fairseq_advaug.runner.stage import Stage
-from fairseq_advaug.runner.worker import Task
+from fairseq_advaug.runner.worker import Work
 
 # A server that has done the imports saves each stage some seconds. CUDA does not survive a fork.
 START_METHODS = {"cpu": "forkserver", "cuda": "spawn"}
-_PRELOADED = ["fairseq_advaug.cli", "fairseq_cli.train"]
+_PRELOADED = ["fairseq_cli.train", "fairseq_advaug"]
 _DEVICES = "CUDA_VISIBLE_DEVICES"
 
 
@@ -29,7 +29,7 @@ class Job(Protocol):
 
 
 class Executor(Protocol):
-    gpus: int  # Of each stage.
+    gpus: int  # Of each stage that runs a model.
 
     def start(self, stage: Stage) -> Job | None:
         """None if there is no room for it now."""
@@ -51,19 +51,20 @@ class _Process:
 
 
 class LocalExecutor:
-    def __init__(self, experiment: Experiment, jobs: int, gpus: int | None) -> None:
-        """By default, the jobs share out the visible GPUs, and the threads."""
-        self._user_dir = experiment.user_dir
-        self._threads = experiment.threads or max(1, torch.get_num_threads() // jobs)
-        count = 0 if "cpu" in experiment.user_flags else torch.cuda.device_count()
-        self.gpus = min(count, max(1, count // jobs)) if gpus is None else gpus
-        if not 0 <= self.gpus <= count:
-            raise UsageError(f"--gpus is {self.gpus}, and {count} are visible; give at most that")
-        visible = os.environ.get(_DEVICES, ",".join(map(str, range(count)))).split(",")
-        self._devices = [
-            ",".join(visible[(slot * self.gpus + i) % count] for i in range(self.gpus))
-            for slot in range(jobs)
-        ]
+    def __init__(self, resources: Resources) -> None:
+        """By default a job has one GPU, on any machine, and there is a job for each GPU."""
+        import torch
+
+        usable = () if resources.cpu or resources.gpus == 0 else gpus.usable_gpus()
+        self.gpus = min(len(usable), 1) if resources.gpus is None else resources.gpus
+        if self.gpus > len(usable):
+            raise UsageError(f"--gpus is {self.gpus}, and torch can use {len(usable)}; give fewer")
+        jobs = resources.jobs or (len(usable) // self.gpus if self.gpus else 1)
+        self._user_dir = resources.user_dir
+        self._threads = resources.threads or max(1, torch.get_num_threads() // jobs)
+        visible = os.environ.get(_DEVICES)
+        names = itertools.cycle(visible.split(",")[i] if visible else str(i) for i in usable)
+        self._devices = [",".join(itertools.islice(names, self.gpus)) for _ in range(jobs)]
         self._slots: list[_Process | None] = [None] * jobs
 
     def start(self, stage: Stage) -> Job | None:
@@ -73,8 +74,8 @@ class LocalExecutor:
         devices = self._devices[slot] if stage.is_heavy else ""
         context: Any = multiprocessing.get_context(START_METHODS["cuda" if devices else "cpu"])
         multiprocessing.set_forkserver_preload(_PRELOADED)
-        task = Task(stage, self._user_dir, self._threads, {_DEVICES: devices})
-        process = context.Process(target=task.run_as_child)
+        work = Work(stage, self._user_dir, self._threads, {_DEVICES: devices})
+        process = context.Process(target=work.run_as_child)
         with _visible(devices):
             process.start()
         self._slots[slot] = _Process(process)

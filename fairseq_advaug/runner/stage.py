@@ -6,9 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from fairseq_advaug.common.digests import digest_of
+from fairseq_advaug.common.outputs import (
+    ANY_WRITER,
+    enter_in_ledger,
+    in_the_way,
+    is_written_by,
+    refuse_inputs,
+)
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.runner.commands import Command
-from fairseq_advaug.runner.store import StageRecord, digest_of
+from fairseq_advaug.runner.store import StageRecord
 
 
 class Progress(NamedTuple):
@@ -67,6 +75,22 @@ class Stage:
             and record.outputs == list(map(digest_of, self.outputs))
         )
 
+    def check_outputs(self) -> None:
+        """Raise if it would replace a file that is not ours. Its inputs need not exist yet."""
+        files, record = self._existing_outputs(), self.record()
+        refuse_inputs(files, self.inputs.values(), "--out")
+        if record and not record.outputs:
+            return  # It was killed after this check had passed, so the files are its own.
+        for path in files:
+            # The ledger behind a link may be that of another experiment.
+            is_listed = not path.parent.is_symlink() and is_written_by(path, ANY_WRITER)
+            if not is_listed and not (record and digest_of(path) in record.outputs):
+                raise in_the_way(path, f"the stage '{self.name}'", "--out")
+
+    def _existing_outputs(self) -> list[Path]:
+        """Without links, which hold nothing that could be lost."""
+        return [path for path in self.outputs if path.is_file() and not path.is_symlink()]
+
     def check(self) -> None:
         """Raise if running it would destroy work, or pass it off as another's."""
 
@@ -83,9 +107,18 @@ class Stage:
     def perform(self) -> None:
         """Do the work, between two notes. The caller holds the stage's lock."""
         self.check()
+        self.check_outputs()
+        for path in () if self.trains else self._existing_outputs():
+            enter_in_ledger(path, ANY_WRITER)  # So that the stage's commands may replace it.
         record = self.new_record()
         record.save(self.record_path)
-        self.run()
+        try:
+            self.run()
+        except Exception:
+            if not self.trains:  # The ranks of a training may still be writing.
+                record.outputs = [digest_of(x) if x.is_file() else "" for x in self.outputs]
+                record.save(self.record_path)
+            raise
         for path in self.outputs:
             if not path.is_file():
                 raise UsageError(f"it ended without writing {path}; see what its log says of that")
@@ -119,7 +152,7 @@ class KeptStage(Stage):
             raise self.refusal(f"was made with {'; '.join(differences)}")
 
     def check_unrecorded(self) -> None:
-        """For work that has no record, as that of the first release's recipes has none."""
+        """For work that has no record."""
         raise self.refusal("holds work of unknown settings")
 
     def refusal(self, cause: str) -> UsageError:

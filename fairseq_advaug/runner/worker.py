@@ -13,23 +13,26 @@ from dataclasses import dataclass, field
 from multiprocessing import parent_process
 from pathlib import Path
 
-import torch
-from fairseq import utils
 from filelock import FileLock
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.runner.commands import CommandFailed, log_as_fairseq_does
 from fairseq_advaug.runner.stage import Stage
 
+# With these, fairseq-train takes itself for one rank of a job that Slurm or torchrun has laid out.
+_OF_OTHER_LAUNCHERS = ("SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST", "MASTER_ADDR")
+
 
 def import_user_dir(user_dir: Path | None) -> None:
+    from fairseq import utils
+
     if user_dir and not user_dir.exists():
         raise UsageError(f"--user-dir {user_dir} not found; name the folder of your package")
     utils.import_user_module(Namespace(user_dir=str(user_dir) if user_dir else None))
 
 
 @dataclass(frozen=True)
-class Task:
+class Work:
     stage: Stage
     user_dir: Path | None
     threads: int | None  # None leaves the number to torch.
@@ -37,11 +40,15 @@ class Task:
 
     def __call__(self) -> None:
         """The stage's record tells whether it went well, and the log's last line why not."""
+        import torch
+
         stage = self.stage
         for path in (stage.log_path, stage.lock_path):
             path.parent.mkdir(parents=True, exist_ok=True)
         # A job on a cluster can outlive the command that submitted it, and meet its successor.
         with FileLock(stage.lock_path), _output_into(stage.log_path, stage.trains):
+            for name in _OF_OTHER_LAUNCHERS:
+                os.environ.pop(name, None)
             os.environ.update(self.environment | stage.environment)
             if self.threads:
                 torch.set_num_threads(self.threads)
@@ -54,12 +61,16 @@ class Task:
                 pass
             except UsageError as error:
                 print(error, file=sys.stderr)
-            except Exception:
+            except Exception as error:
                 traceback.print_exc()
+                if "\n" in str(error):
+                    print(f"{type(error).__name__}:", *str(error).split(), file=sys.stderr)
 
     def run_as_child(self) -> None:
         """It dies with its parent, even a killed one, and takes its own children along."""
         os.setsid()
+        # fairseq derives its ranks' port from this, so trainings side by side would take the same.
+        os.environ.pop("SLURM_JOB_ID", None)
         threading.Thread(target=_follow_parent, daemon=True).start()
         self()
 

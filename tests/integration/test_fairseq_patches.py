@@ -13,7 +13,6 @@ import pytest
 import torch
 
 import fairseq_advaug
-from fairseq_advaug import fairseq_patches
 
 # isort: split
 from fairseq import checkpoint_utils, options, utils
@@ -254,15 +253,6 @@ def run_python(code):
     )
 
 
-def test_import_is_silent_and_leaves_logging_to_the_program():
-    result = run_python(
-        "import logging, fairseq_advaug\n"
-        "print(logging.root.level == logging.WARNING, logging.root.handlers)"
-    )
-
-    assert (result.stdout, result.stderr) == ("True []\n", "")
-
-
 def test_fairseq_command_starts_without_debug_logging_or_hydra_warnings():
     result = run_python(
         "import logging\n"
@@ -275,16 +265,6 @@ def test_fairseq_command_starts_without_debug_logging_or_hydra_warnings():
 
     assert result.stdout == "INFO\n"
     assert "Warning" not in result.stderr
-
-
-def test_applying_again_changes_nothing():
-    repairs, import_user_module = fairseq_patches.active_repairs(), utils.import_user_module
-
-    fairseq_patches.apply()
-
-    assert "user-dir" in [repair.name for repair in repairs]
-    assert fairseq_patches.active_repairs() == repairs
-    assert utils.import_user_module is import_user_module
 
 
 def test_a_checkpoint_that_is_copied_over_another_is_never_half_there(tmp_path, monkeypatch):

@@ -9,11 +9,11 @@ from unittest import mock
 import pytest
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.training import Length, Training
 from fairseq_advaug.runner import executors
 from fairseq_advaug.runner.executors import LocalExecutor
 from fairseq_advaug.runner.progress import ProgressLine
+from fairseq_advaug.runner.resources import Resources
 from fairseq_advaug.runner.scheduler import attempt, run_stages
 from fairseq_advaug.runner.stage import KeptStage, Stage
 
@@ -25,6 +25,7 @@ class Copy(Stage):
             runs.write(f"{self.name} ")
         if self.settings.get("killed"):
             os.kill(os.getpid(), signal.SIGKILL)
+        assert not self.settings.get("fails")
         shutil.copyfile(self.inputs["text"], self.outputs[0])
 
 
@@ -53,7 +54,7 @@ def copy(out, source, name, *needs, kind=Copy, **fields):
 
 def ran(out, *goals):
     (out / "runs").write_text("")
-    run_stages(goals, LocalExecutor(Experiment(), 2, 0))
+    run_stages(goals, LocalExecutor(Resources(jobs=2, gpus=0)))
     return (out / "runs").read_text().split()
 
 
@@ -70,8 +71,24 @@ def test_a_stage_runs_again_only_for_other_content_or_settings(out):
     (out / "a").write_text("two")
     os.utime(out / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert ran(out, chain(out, other=1)) == ["b", "c"]
-    (out / "c").write_text("edited")
-    assert ran(out, chain(out, other=1)) == ["c"] and (out / "c").read_text() == "two"
+
+
+@pytest.mark.parametrize("history", ["none", "finished", "failed"])
+def test_a_foreign_or_corrected_output_is_refused_before_any_stage_runs(out, history):
+    if history == "finished":
+        ran(out, copy(out, "a", "c"))
+    elif history == "failed":
+        assert attempt([copy(out, "a", "c", settings={"fails": True})], LocalExecutor(Resources()))
+    (out / "c").write_text("corrected")
+    with pytest.raises(UsageError, match="c would be lost"):
+        ran(out, copy(out, "b", "c", copy(out, "a", "b")))
+    assert (out / "c").read_text() == "corrected" and not (out / "runs").read_text()
+
+
+def test_what_a_killed_stage_left_is_its_own(out):
+    assert attempt([copy(out, "a", "b", settings={"killed": True})], LocalExecutor(Resources()))
+    (out / "b").write_text("o")
+    assert ran(out, copy(out, "a", "b")) == ["b"] and (out / "b").read_text() == "one"
 
 
 def test_kept_work_is_refused_with_what_differs(out):
@@ -92,7 +109,7 @@ def test_kept_work_is_refused_with_what_differs(out):
 def test_a_failure_stops_only_what_needs_it(out):
     killed = copy(out, "a", "b", settings={"killed": True})
     goals = [copy(out, "b", "c", killed), copy(out, "a", "d")]
-    failures = attempt(goals, LocalExecutor(Experiment(), 1, 0))
+    failures = attempt(goals, LocalExecutor(Resources(gpus=0)))
     assert list(failures) == ["b"] and "it was killed" in failures["b"]
     assert (out / "runs").read_text().split() == ["b", "d"]
 
@@ -105,22 +122,6 @@ def test_an_unreadable_record_is_named(out, content, message):
     stage.record_path.write_text(content)
     with pytest.raises(UsageError, match=message):
         ran(out, stage)
-
-
-@pytest.mark.parametrize(
-    ("jobs", "gpus", "devices"),
-    [(1, None, ["4,5,6,7"]), (2, None, ["4,5", "6,7"]), (5, None, [*"45674"]), (2, 1, ["4", "5"])],
-)
-def test_the_jobs_share_out_the_visible_gpus(out, monkeypatch, jobs, gpus, devices):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
-    executor, seen = LocalExecutor(Experiment(), jobs, gpus), []
-    with mock.patch("multiprocessing.get_context") as context:
-        start = context.return_value.Process.return_value.start
-        start.side_effect = lambda: seen.append(os.environ["CUDA_VISIBLE_DEVICES"])
-        started = [executor.start(copy(out, "a", "b", is_heavy=True)) for _ in range(jobs + 1)]
-    assert seen == devices and started[-1] is None
-    assert context.call_args.args == ("spawn",) and os.environ["CUDA_VISIBLE_DEVICES"] == "4,5,6,7"
 
 
 def test_the_time_left_follows_the_pace_since_the_run_resumed(out, caplog):

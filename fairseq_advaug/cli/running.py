@@ -1,0 +1,69 @@
+"""Runs one command, and turns what can go wrong into a line and an exit status."""
+
+import argparse
+import contextlib
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+
+from fairseq_advaug.errors import UsageError
+
+
+def run_command(
+    name: str, run: Callable[[argparse.Namespace], None], args: argparse.Namespace
+) -> int:
+    """`name` starts each error, as in `fairseq-advaug translate`."""
+    try:
+        with _messages_on_stderr(), _termination_as_interrupt():
+            run(args)
+    except UsageError as error:
+        return _fail(name, f"error: {error}", 1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        return _fail(name, f"error: {cause}", 1)
+    except KeyboardInterrupt:
+        return _fail(name, "interrupted", 128 + signal.SIGINT)
+    return 0
+
+
+def _fail(name: str, message: str, status: int) -> int:
+    print(f"{name}: {message}", file=sys.stderr)
+    return status
+
+
+@contextlib.contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Our log lines and others' warnings, plainly. fairseq's would land among the results."""
+    ours = logging.getLogger("fairseq_advaug")
+    before = logging.root.handlers, logging.root.level, ours.level
+    logging.root.handlers = [logging.StreamHandler(sys.stderr)]
+    logging.root.setLevel(logging.WARNING)
+    ours.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'pin_memory' argument")  # fairseq always sets it.
+            warnings.filterwarnings(
+                "ignore", "Support for mismatched key_padding_mask"
+            )  # Likewise.
+            yield
+    finally:
+        logging.root.handlers = before[0]
+        logging.root.setLevel(before[1])
+        ours.setLevel(before[2])
+
+
+@contextlib.contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let a scheduler's SIGTERM remove scratch files and stop child processes, as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
