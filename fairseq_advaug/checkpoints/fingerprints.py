@@ -16,7 +16,9 @@ from fairseq.tasks.translation import TranslationTask
 from fairseq.tasks.translation_multi_simple_epoch import TranslationMultiSimpleEpochTask
 
 from fairseq_advaug import fairseq_patches
-from fairseq_advaug.checkpoints.reading import State, plain
+from fairseq_advaug.checkpoints.reading import State
+from fairseq_advaug.common.settings import plain
+from fairseq_advaug.common.versioned import VERSION_KEY, from_later_release
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -44,7 +46,7 @@ def _dictionaries(task: Any) -> dict[str, Dictionary]:
 
 def of_task(task: Any) -> dict[str, Any]:
     """What a checkpoint of this task stores under KEY."""
-    stored: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    stored: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION}
     stored |= {side: fingerprint(each) for side, each in _dictionaries(task).items()}
     if isinstance(task, TranslationTask):
         # The checkpoint's settings lack the languages if fairseq took them from the file names.
@@ -55,8 +57,8 @@ def of_task(task: Any) -> dict[str, Any]:
 def stored_in(state: State, name: str) -> dict[str, Any] | None:
     """None for a checkpoint that was written without the plugin, or by its first release."""
     stored = state["extra_state"].get(KEY)
-    if stored is not None and stored["format_version"] != FORMAT_VERSION:
-        raise UsageError(f"{name} is from a later release; upgrade fairseq-advaug")
+    if stored is not None and stored[VERSION_KEY] != FORMAT_VERSION:
+        raise from_later_release(name)
     return stored
 
 
@@ -81,7 +83,7 @@ def trained_pairs(state: State) -> list[tuple[str, str]]:
 def _training_dictionary(state: State, side: str) -> Path | None:
     """The file that training read, if something is still in its place."""
     folder, pairs = training_folder(state), trained_pairs(state)
-    if not os.path.isdir(folder):
+    if folder == Path() or not os.path.isdir(folder):  # An export has forgotten its folder.
         return None
     langs = pairs[0] if pairs else data_utils.infer_language_pair(folder)
     path = folder / f"dict.{langs[SIDES.index(side)]}.txt"

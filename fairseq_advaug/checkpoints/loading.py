@@ -13,9 +13,10 @@ from omegaconf import OmegaConf
 
 from fairseq_advaug.checkpoints import fingerprints
 from fairseq_advaug.checkpoints.architecture import architecture_flags
-from fairseq_advaug.checkpoints.reading import State, plain
+from fairseq_advaug.checkpoints.reading import State
 from fairseq_advaug.checkpoints.stock import has_pointers, stock_checkpoint
 from fairseq_advaug.checkpoints.tags import mbart_tags, multilingual_tags
+from fairseq_advaug.common.settings import plain
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
@@ -45,7 +46,11 @@ class TrainedModel:
 
     def __init__(self, state: State, name: str, corpus: BinaryFolder) -> None:
         self.state, self.name, self.corpus = state, name, corpus
-        self.cfg = OmegaConf.create(stock_checkpoint(state, {})["cfg"])
+        # fairseq's hub would open or download whatever files these name. Text is our job.
+        self.cfg = OmegaConf.create(
+            stock_checkpoint(state, {})["cfg"] | {"bpe": None, "tokenizer": None}
+        )
+        self.cfg.generation.replace_unk = None
         settings = _task_settings(state)
         if not is_translation_model(state):
             raise UsageError(

@@ -1,14 +1,15 @@
 """Reads fairseq's checkpoints safely."""
 
 from argparse import Namespace
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq import checkpoint_utils
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
+from fairseq_advaug.common.evaluated import HoldsCode
+from fairseq_advaug.common.settings import plain
 from fairseq_advaug.errors import UsageError
 
 State = dict[str, Any]
@@ -24,6 +25,9 @@ def read_checkpoint(path: Path, name: str | None = None) -> State:
         with path.open("rb") as stream:
             state = checkpoint_utils._upgrade_state_dict(_with_config(_safely_loaded(stream)))
         _ = state["cfg"]["task"], state["model"].keys()
+        _forget_embedding_files(state["cfg"]["model"])
+    except HoldsCode as error:
+        raise HoldsCode(error.setting, name) from None
     except Exception as error:  # torch and pickle raise all kinds for a damaged file.
         raise _unusable(name, error) from None
     return state
@@ -57,13 +61,11 @@ def _with_config(state: State) -> State:
     return {**state, "args": None, "cfg": OmegaConf.create(plain(state["cfg"]))}
 
 
-def plain(value: Any) -> Any:
-    """The same settings in dicts, lists, strings and numbers."""
-    if OmegaConf.is_config(value):
-        value = OmegaConf.to_container(value, enum_to_str=True)
-    value = vars(value) if isinstance(value, Namespace) else value
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, Enum) else value
+def _forget_embedding_files(model: Namespace | DictConfig) -> None:
+    """fairseq would read --encoder-embed-path again at every load, only to overwrite it."""
+    settings: Any = vars(model) if isinstance(model, Namespace) else model
+    for name, value in plain(model).items():
+        if isinstance(value, dict):
+            _forget_embedding_files(settings[name])
+        elif name.endswith("embed_path"):
+            settings[name] = None

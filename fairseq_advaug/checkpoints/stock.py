@@ -1,15 +1,18 @@
-"""Strips the plugin from a checkpoint."""
+"""Strips the plugin, and the machine that it was trained on, from a checkpoint."""
 
+import re
 from dataclasses import fields
+from pathlib import PurePath
 from typing import Any
 
 from fairseq.models import ARCH_MODEL_NAME_REGISTRY
 from torch import Tensor
 
 from fairseq_advaug.checkpoints import fingerprints
-from fairseq_advaug.checkpoints.reading import State, plain
+from fairseq_advaug.checkpoints.reading import State
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.common.options import split_entries
+from fairseq_advaug.common.settings import plain
 
 _OUR_FLAGS = {
     entry.name
@@ -19,6 +22,10 @@ _OUR_FLAGS = {
 }
 _STOCK_NAMES = {"advaug": "label_smoothed_cross_entropy", "augmented_translation": "translation"}
 _POINTERS_KEY = "advaug_pointers"  # Of `extra_state`, as a stock checkpoint has no --augment.
+# They name places, hosts or accounts, even where their value is no path.
+_OF_THE_MACHINE = re.compile(
+    r"(dir|file|path|_model|_checkpoint|_dict|_dictionary|_repo|_hash|_project|_init_method)$"
+)
 
 
 def has_pointers(state: State) -> bool:
@@ -41,19 +48,12 @@ def _without_plugin(section: dict[str, Any]) -> dict[str, Any]:
     return stock
 
 
-def _without_embedding_files(model: dict[str, Any]) -> dict[str, Any]:
-    """fairseq would read --encoder-embed-path again at every load, only to overwrite it."""
-    inner = {k: _without_embedding_files(v) for k, v in model.items() if isinstance(v, dict)}
-    return model | inner | {key: None for key in model if key.endswith("embed_path")}
-
-
 def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
     """What translating and fine-tuning need, in types that torch loads without an allow-list."""
     config = {
         name: _without_plugin(section) if isinstance(section, dict) else section
         for name, section in plain(state["cfg"]).items()
     }
-    config["model"] = _without_embedding_files(config["model"])
     history = {
         "criterion_name": "LabelSmoothedCrossEntropyCriterion",
         "optimizer_name": state["optimizer_history"][-1]["optimizer_name"],
@@ -73,3 +73,23 @@ def stock_checkpoint(state: State, weights: dict[str, Tensor]) -> State:
         "optimizer_history": [history],
         "extra_state": extra_state,
     }
+
+
+def without_paths(state: State) -> State:
+    """For a stock checkpoint that is handed on. Its dictionaries are then looked for beside it."""
+    return {**state, "cfg": _without_paths(state["cfg"], "")}
+
+
+def _without_paths(value: Any, name: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_paths(each, str(key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(each, name) for each in value]
+    if not isinstance(value, str) or not value:
+        return value
+    if name == "data":
+        return "."
+    if name == "lang_dict":  # A bundle holds this file.
+        return PurePath(value).name
+    # Empty, not None, which a setting of type str refuses.
+    return "" if _OF_THE_MACHINE.search(name) or "/" in value else value

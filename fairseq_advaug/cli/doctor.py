@@ -4,18 +4,10 @@ import argparse
 import platform
 import shlex
 import tempfile
-from importlib import metadata
 from pathlib import Path
 
-import torch
-
-from fairseq_advaug import fairseq_patches
+from fairseq_advaug.common.gpus import usable_gpus
 from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
-from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.prepare import prepare
-from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.model.execution import has_bf16
-from fairseq_advaug.text import toy_language
 
 _TRIAL = (
     "--arch advaug_transformer_tiny --criterion advaug --task augmented_translation "
@@ -35,12 +27,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.binary import BinaryFolder
+
     _describe_installation()
     with tempfile.TemporaryDirectory() as scratch:
         data = args.data or _synthetic_data(Path(scratch))
         corpus = BinaryFolder.find(data, args.source_lang, args.target_lang)
         flags = [str(data), "-s", corpus.source_lang, "-t", corpus.target_lang, *_TRIAL.split()]
-        flags += ["--user-dir", str(PLUGIN), "--save-dir", scratch]
+        flags += [
+            "--user-dir",
+            str(PLUGIN),
+            "--save-dir",
+            scratch,
+            *["--cpu"] * (not usable_gpus()),
+        ]
         lms = {side: lm for side in ("source", "target") if (lm := getattr(args, f"{side}_lm"))}
         if lms:
             side = "both" if len(lms) == 2 else next(iter(lms))
@@ -53,6 +53,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _describe_installation() -> None:
+    from importlib import metadata
+
+    import torch
+
+    from fairseq_advaug import __version__, fairseq_patches
+    from fairseq_advaug.model.execution import has_bf16
+
+    print(f"fairseq-advaug: {__version__}")
     print(f"python: {platform.python_version()}")
     builds = set(metadata.packages_distributions().get("fairseq", []))
     for name in sorted(builds) + ["torch", "numpy"]:  # noqa: RUF005
@@ -60,7 +68,7 @@ def _describe_installation() -> None:
     if len(builds) > 1:
         print("warning: these builds of fairseq overwrite each other; reinstall only one")
     devices = {torch.device("cpu"): f"{torch.get_num_threads()} threads"}
-    for index in range(torch.cuda.device_count()):
+    for index in usable_gpus():
         devices[torch.device("cuda", index)] = torch.cuda.get_device_name(index)
     for device, name in devices.items():
         print(f"device {device}: {name}, {'with' if has_bf16(device) else 'without'} bf16")
@@ -70,6 +78,10 @@ def _describe_installation() -> None:
 
 
 def _synthetic_data(scratch: Path) -> Path:
+    from fairseq_advaug.corpus.prepare import prepare
+    from fairseq_advaug.corpus.record import Settings
+    from fairseq_advaug.text import toy_language
+
     toy_language.write_corpus(scratch, train=200, valid=0, test=0)
     settings = Settings("src", "tgt", tokenizer="none", bpe_merges=0)
     prepare(settings, scratch / "data", str(scratch / "train"))

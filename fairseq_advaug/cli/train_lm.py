@@ -3,10 +3,8 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.lm.data import LanguageData
-from fairseq_advaug.lm.training import BIDIRECTIONAL, SIZES, train_lms
+from fairseq_advaug.lm.sizes import BIDIRECTIONAL, SIZES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +40,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.binary import BinaryFolder
+    from fairseq_advaug.lm.data import LanguageData
+    from fairseq_advaug.lm.training import train_lms
+
     corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
     langs = corpus.langs[:1] if args.size == BIDIRECTIONAL else corpus.langs
     extra: dict[str, list[Path]] = {lang: [] for lang in langs}

@@ -59,7 +59,7 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
 
 def move_over(new: Path, path: Path) -> None:
     """A file that its owner has made private stays so."""
-    if path.exists():
+    if path.exists() and not path.is_symlink() and not new.is_symlink():
         shutil.copymode(path, new)
     new.replace(path)
 

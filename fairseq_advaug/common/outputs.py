@@ -181,7 +181,7 @@ class OutputFolder:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 enter_in_ledger(path, self.writer, file)
             for path in stale:
-                if is_written_by(path, self.writer):
+                if path.is_symlink() or is_written_by(path, self.writer):
                     path.unlink()
             for path, file in moves.items():
                 move_over(file, path)
@@ -207,7 +207,7 @@ class OutputFolder:
 
     def _refuse_foreign(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            if os.path.lexists(path) and not is_written_by(path, self.writer):
+            if _holds_content(path) and not is_written_by(path, self.writer):
                 raise in_the_way(path, self.writer, self.flag)
 
     def _predates_ledgers(self) -> bool:
@@ -217,18 +217,21 @@ class OutputFolder:
         return record.is_file() and f'"{VERSION_KEY}"'.encode() in record.read_bytes()
 
     def _set_aside(self, paths: Iterable[Path]) -> None:
-        if unknown := [path for path in paths if not is_written_by(path, self.writer)]:
+        files = filter(_holds_content, paths)
+        if unknown := [path for path in files if not is_written_by(path, self.writer)]:
             aside = Path(tempfile.mkdtemp(prefix="before-upgrade-", dir=self.path))
             shutil.copymode(self.path, aside)
             for path in unknown:
-                (kept := aside / path.relative_to(self.path)).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
+                kept = aside / path.relative_to(self.path)
+                kept.parent.mkdir(parents=True, exist_ok=True)
                 path.rename(kept)
 
 
 def _differs(path: Path, new: Path) -> bool:
     """Whether something is at `path` that `new` would not bring back."""
-    if path.is_symlink() or not path.is_file():
-        return os.path.lexists(path)
-    return digest_of(path) != digest_of(new)
+    return _holds_content(path) and (path.is_dir() or digest_of(path) != digest_of(new))
+
+
+def _holds_content(path: Path) -> bool:
+    """A link does not: what it points to stays when it is replaced."""
+    return path.exists() and not path.is_symlink()

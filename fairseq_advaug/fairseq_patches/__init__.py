@@ -15,6 +15,7 @@ from fairseq_advaug.fairseq_patches import (  # noqa: F401
     current_numpy,
     fused_encoder,
     messages,
+    stored_code,
     tasks,
     timed_checkpoints,
     update_count,

@@ -20,7 +20,7 @@ class FrozenLM:
         self, model: FairseqModule, dictionary: Dictionary, side: str, adds_bos: bool
     ) -> None:
         self.model = model.eval().requires_grad_(False)
-        self.side, self.pad = side, dictionary.pad()
+        self.side, self.pad, self.vocabulary_size = side, dictionary.pad(), len(dictionary)
         # What fairseq's language-modelling task puts before a sentence's first word.
         self.prefix = [dictionary.bos(), dictionary.eos()] if adds_bos else [dictionary.eos()]
         self._readers: dict[object, Callable[[Tensor], Prediction]] = {}

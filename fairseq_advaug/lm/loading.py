@@ -72,13 +72,18 @@ def load_lm(path: Path, side: str, dictionary: Dictionary, longest: int) -> Froz
 def check_language(
     lm: FrozenLM, path: Path, own: Sequence[Tensor], other: Sequence[Tensor] | None
 ) -> None:
-    """Log the LM's perplexity on its side. With a joined dictionary, catch swapped LMs."""
-    nll = _mean_nll(lm, own)
+    """Log the LM's perplexity on its side, and refuse an LM that is swapped or untrained."""
+    nll, uniform = _mean_nll(lm, own), math.log(lm.vocabulary_size)
     logger.info(f"{lm.side} LM: perplexity {math.exp(min(nll, 50)):.1f} on some training sentences")
-    if other is not None and _mean_nll(lm, other) < nll - _WRONG_SIDE_MARGIN:
+    if other is not None and _mean_nll(lm, other) < min(nll - _WRONG_SIDE_MARGIN, uniform):
         raise UsageError(
             f"--augment-{lm.side}-lm {path} fits the other side's text better than its own; "
             "are the two LMs swapped?"
+        )
+    if not nll < uniform:  # Also if it is NaN.
+        raise UsageError(
+            f"--augment-{lm.side}-lm {path} predicts its text worse than a uniform guess; "
+            "train it for longer, by train-lm's --max-epoch or compare's --lm-epochs"
         )
 
 

@@ -1,6 +1,5 @@
 """Trains each side's causal LM by running stock fairseq-train."""
 
-import json
 import logging
 import re
 import shlex
@@ -10,25 +9,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fairseq_advaug.checkpoints import read_checkpoint
-from fairseq_advaug.common.files import write_whole
+from fairseq_advaug.common import gpus
+from fairseq_advaug.common.outputs import OutputFolder
 from fairseq_advaug.common.stock_training import PLUGIN, fairseq_train
+from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.lm.data import LanguageData
+from fairseq_advaug.lm.sizes import BIDIRECTIONAL, SIZES
 
 logger = logging.getLogger(__name__)
 
-# Each has the shape of the decoder of the advaug_transformer arch of the same name.
-SIZES = {
-    "tiny": "--decoder-layers 3 --decoder-embed-dim 128 --decoder-ffn-embed-dim 256 "
-    "--decoder-attention-heads 4 --dropout 0.1 --lr 3e-3 --warmup-updates 200 --max-tokens 2048",
-    "iwslt": "--decoder-layers 6 --decoder-embed-dim 512 --decoder-ffn-embed-dim 1024 "
-    "--decoder-attention-heads 4 --dropout 0.3 --lr 5e-4 --warmup-updates 4000 --max-tokens 4096",
-    "base": "--decoder-layers 6 --decoder-embed-dim 512 --decoder-ffn-embed-dim 2048 "
-    "--decoder-attention-heads 8 --dropout 0.1 --lr 5e-4 --warmup-updates 4000 --max-tokens 4096",
-}
 _CAUSAL = "--arch transformer_lm --share-decoder-input-output-embed"
-# In place of a size. It judges noisy test sentences, so no system under test may use it.
-BIDIRECTIONAL = "bidirectional"
 _BIDIRECTIONAL = (
     "--arch advaug_bidirectional_lm --self-target --advaug-lm-layers 2 "
     "--lr 3e-3 --warmup-updates 200 --max-tokens 2048"
@@ -36,11 +27,13 @@ _BIDIRECTIONAL = (
 _SHARED_FLAGS = (
     "--task language_modeling --sample-break-mode eos --tokens-per-sample 1024 "
     "--optimizer adam --adam-betas (0.9,0.98) --weight-decay 0.01 --lr-scheduler inverse_sqrt "
-    "--patience 3 --no-epoch-checkpoints --skip-invalid-size-inputs-valid-test --num-workers 0"
+    "--patience 3 --no-epoch-checkpoints --skip-invalid-size-inputs-valid-test --num-workers 0 "
+    "--distributed-world-size 1"  # Or the batch would grow with the machine's GPUs.
 )
 DEFAULT_EPOCHS = 50
 _STATE_NAME = "train-lm.json"
-_FORMAT_VERSION = 1
+_REMEDY = "name another --save-dir, or remove that folder"
+_FORMAT = Format(1, _REMEDY)
 
 
 @dataclass
@@ -51,10 +44,9 @@ class _State:
     size: str
     flags: list[str]
     finished: bool = False
-    format_version: int = _FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
-        write_whole(folder / _STATE_NAME, f"{json.dumps(asdict(self), indent=2)}\n".encode())
+        _FORMAT.save(folder / _STATE_NAME, asdict(self))
 
 
 def train_lms(
@@ -67,7 +59,9 @@ def train_lms(
     plans = []
     for data in languages:
         state = _State(data.fingerprint(), size, list(flags))
-        plans.append((data, state, _is_finished(save_dir / data.lang, state)))
+        if not (finished := _is_finished(save_dir / data.lang, state)):
+            _own_files(save_dir / data.lang).check(data.monolingual)
+        plans.append((data, state, finished))
     for data, state, finished in plans:
         folder = save_dir / data.lang
         if not finished:
@@ -99,37 +93,42 @@ def _causal_model(size: str, flags: Sequence[str]) -> list[str]:
 
 def _is_finished(folder: Path, wanted: _State) -> bool:
     """Whether `folder` holds the wanted LM. It is an error if it holds another."""
-    remedy = "name another --save-dir, or remove that folder"
     if not folder.exists() or not any(folder.iterdir()):
         return False
-    try:
-        stored = _State(**json.loads((folder / _STATE_NAME).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        raise UsageError(f"{folder} has files but no readable {_STATE_NAME}; {remedy}") from None
-    if stored.format_version > _FORMAT_VERSION:
-        raise UsageError(f"{folder} is from a later release; upgrade fairseq-advaug")
+    if not (folder / _STATE_NAME).is_file():
+        raise UsageError(f"{folder} has files but no {_STATE_NAME}; {_REMEDY}")
+    stored = _FORMAT.read(folder / _STATE_NAME, lambda fields, _: _State(**fields))
     checkpoints = sorted(folder.glob("checkpoint_[bl]*.pt"))
     if not checkpoints:
         return False
     for checkpoint in checkpoints:
         read_checkpoint(checkpoint)
     if stored.data != wanted.data:
-        raise UsageError(f"{folder} holds an LM of other text or another dictionary; {remedy}")
+        raise UsageError(f"{folder} holds an LM of other text or another dictionary; {_REMEDY}")
     if stored.size != wanted.size:
-        raise UsageError(f"{folder} holds an LM of --size {stored.size}; {remedy}")
+        raise UsageError(f"{folder} holds an LM of --size {stored.size}; {_REMEDY}")
     if stored.flags != wanted.flags:
         logger.info(f"{folder}: the flags have changed; resuming its checkpoint with the new ones")
         return False
     return stored.finished and (folder / "checkpoint_best.pt").exists()
 
 
+def _own_files(folder: Path) -> OutputFolder:
+    """Beside the checkpoints, which fairseq writes and `_State` answers for."""
+    names = ["dict.txt", "data/dict.txt", "data/*.bin", "data/*.idx"]
+    return OutputFolder(folder, "train-lm", names, "--save-dir", _STATE_NAME)
+
+
 def _train(data: LanguageData, folder: Path, state: _State) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     state.save(folder)
-    data.write(folder / "data")
-    # A checkpoint holds only the path of its dictionary, which a move to another machine breaks.
-    shutil.copyfile(folder / "data" / "dict.txt", folder / "dict.txt")
+    with _own_files(folder).update() as new:
+        data.write(new / "data")
+        # A checkpoint holds only the path of its dictionary, which a move breaks.
+        shutil.copyfile(new / "data" / "dict.txt", new / "dict.txt")
     arguments = fairseq_arguments(folder, state.size, state.flags)
+    if "--cpu" not in arguments and not gpus.usable_gpus():
+        arguments.append("--cpu")
     logger.info(f"+ {shlex.join(['fairseq-train', *arguments])}")
     fairseq_train(arguments, f"the {data.lang} LM, which a rerun resumes")
     if not (folder / "checkpoint_best.pt").exists():

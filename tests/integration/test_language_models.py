@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import torch
 from fairseq import checkpoint_utils
 from harness import ADVAUG, STOCK, Trainee, assert_close, augment, fairseq, load, refusal, train
 
@@ -43,7 +44,7 @@ def test_monolingual_text_joins_its_own_lm(data, text, tmp_path, train_lms):
 
 
 def test_separate_vocabularies_train_with_their_own_lms(separate_data, tmp_path, train_lms):
-    train_lms(separate_data, tmp_path / "lms", "--max-update=2")
+    train_lms(separate_data, tmp_path / "lms", "--max-update=10")
     run = train(separate_data, tmp_path, *ADVAUG, *augment("sca", tmp_path / "lms"))
     assert run.updates[-1]["augmented"] > 0
 
@@ -51,6 +52,12 @@ def test_separate_vocabularies_train_with_their_own_lms(separate_data, tmp_path,
 def swap_two_words(folder):
     words = (folder / "src" / "dict.txt").read_text().splitlines(keepends=True)
     (folder / "src" / "dict.txt").write_text("".join([words[1], words[0], *words[2:]]))
+
+
+def undo_the_training(folder):
+    state = load(path := folder / "src" / "checkpoint_best.pt")
+    state["model"]["decoder.embed_tokens.weight"].normal_()
+    torch.save(state, path)
 
 
 def swap_the_lms(folder):
@@ -67,6 +74,7 @@ def swap_the_lms(folder):
         ),
         (lambda folder: (folder / "src" / "checkpoint_best.pt").write_bytes(b"PK"), "cut short"),
         (swap_two_words, "is not the source dictionary"),
+        (undo_the_training, "source-lm .* worse than a uniform guess"),
         (swap_the_lms, "are the two LMs swapped"),
     ],
 )
@@ -100,7 +108,7 @@ def test_a_translation_model_is_no_lm(data, lms, trained, tmp_path):
 )
 def test_any_stock_lm_serves_and_predicts_as_on_its_own_data(data, lms, tmp_path, flags):
     shape = ["--decoder-layers=1", "--decoder-embed-dim=16", "--sample-break-mode=eos"]
-    schedule = ["--optimizer=sgd", "--lr=0.1", "--max-update=1", "--max-tokens=512", "--cpu"]
+    schedule = ["--optimizer=adam", "--lr=0.02", "--max-update=10", "--max-tokens=512", "--cpu"]
     common = [lms / "src" / "data", "--task=language_modeling", "--save-dir", tmp_path]
     fairseq(
         "train", *common, *shape, *schedule, "--num-workers=0", "--ddp-backend=legacy_ddp", *flags
