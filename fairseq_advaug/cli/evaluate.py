@@ -5,21 +5,23 @@ import functools
 import os
 import re
 import sys
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fairseq import utils
-from sacrebleu import BLEU
-
-from fairseq_advaug.cli.translate import STAND_INS_HELP
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.evaluate import Evaluation, Options
-from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, in_direction
-from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.evaluation import choices
+from fairseq_advaug.evaluation.entries import (
+    Entry,
+    fill_run,
+    read_entries,
+    shared_settings,
+    short_names,
+)
+from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
 from fairseq_advaug.evaluation.results import CLEAN
-from fairseq_advaug.evaluation.saving import FORMATS, save_scores, save_translation
+from fairseq_advaug.inference.search import Search
 
 
 class _InOrder(argparse.Action):
@@ -54,57 +56,81 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--metrics",
         nargs="+",
         metavar="NAME",
-        help=f"of {', '.join(METRICS.names())}; gains and figures are in the first "
-        f"(default: {' '.join(Options.metrics)})",
+        help=f"of {', '.join(choices.BUILT_IN_METRICS)}; gains and figures are in the first "
+        f"(default: {' '.join(choices.DEFAULT_METRICS)})",
     )
-    add("--tokenize", choices=BLEU.TOKENIZERS, help="for BLEU (default: one that fits the text)")
+    add(
+        "--tokenize", metavar="NAME", help="sacreBLEU's, for BLEU (default: one that fits the text)"
+    )
     add("--lowercase", action="store_true", help="ignore case, as for a model of lower-cased text")
-    add("--comet-model", metavar="NAME_OR_FOLDER", help=f"default: {Options.comet_model}")
+    add("--comet-model", metavar="NAME_OR_FOLDER", help=f"default: {choices.DEFAULT_COMET_MODEL}")
     add("--user-dir", metavar="FOLDER", help="a package that registers metrics of your own")
 
     add = parser.add_argument
     add("-s", "--source-lang", metavar="LANG", help="default: DATA's, or the first bundle's")
     add("-t", "--target-lang", metavar="LANG")
-    add("--beam", type=int, help=f"default: {Options.beam}")
-    add("--lenpen", type=float, help=f"default: {Options.lenpen:g}")
-    add("--stand-ins", action="store_true", help=STAND_INS_HELP)
+    add("--beam", type=int, help=f"default: {Search.beam}")
+    add("--lenpen", type=float, help="default: each bundle's own, and 1 for a checkpoint")
     add("--cpu", action="store_true", help="leave the GPU alone")
-    add("--format", choices=FORMATS, default="table", help="of standard output (default: table)")
+    add(
+        "--format",
+        choices=choices.FORMATS,
+        default="table",
+        help="of standard output (default: table)",
+    )
     add("--output", type=Path, metavar="DIR", help="gets the translations, results.json and tables")
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.user_dir and not os.path.exists(args.user_dir):
-        raise UsageError(f"--user-dir {args.user_dir} not found; name the folder of your package")
-    utils.import_user_module(args)
-    evaluation = Evaluation(args.data, _entries(args), _test_sets(args), _options(args))
+    entries, sets, names = _entries(args), _test_sets(args), _metric_names(args)
+    search = Search(Search.beam if args.beam is None else args.beam, args.lenpen)
+    if not any(each.model for each in entries) and (args.beam, args.lenpen) != (None, None):
+        raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
+
+    from fairseq_advaug.evaluation import saving, scores, tables
+
+    _import_user_dir(args)
+    runs, texts = read_entries(entries, sets, args.data)
+    settings = shared_settings(args.data, entries, args.source_lang, args.target_lang)
+    settings = replace(settings, lowercase=settings.lowercase or args.lowercase)
+    comet_model = args.comet_model or choices.DEFAULT_COMET_MODEL
+    metrics = scores.metrics_for(
+        settings, texts, names, tokenize=args.tokenize, comet_model=comet_model, cpu=args.cpu
+    )
     if args.output:
+        inputs = [path for each in (*entries, *sets) for path in each.paths]
+        saving.check_folder(args.output, inputs, page=False, flag="--output")
         args.output.mkdir(parents=True, exist_ok=True)  # Fail before the slow work.
-        evaluation.translate(functools.partial(save_translation, args.output))
-    else:
-        evaluation.translate()
-    results = evaluation.score()
+    for entry, own in zip(entries, runs, strict=True):
+        if entry.model:
+            fill_run(own, entry.model, args.data, settings, texts, search, args.cpu)
+            if args.output:
+                saving.save_translations(args.output, runs)
+    results = scores.score(runs, texts, metrics)
     try:
-        sys.stdout.buffer.write(FORMATS[args.format](results).encode())
+        sys.stdout.buffer.write(tables.RENDERERS[args.format](results).encode())
     finally:  # Even if the reader of a pipe has left.
         if args.output:
-            save_scores(args.output, results)
+            saving.save_folder(args.output, results, page=False)
 
 
-def _options(args: argparse.Namespace) -> Options:
-    names = re.split(r"[ ,]+", " ".join(args.metrics or Options.metrics).lower().strip(" ,"))
+def _import_user_dir(args: argparse.Namespace) -> None:
+    if args.user_dir:
+        if not os.path.exists(args.user_dir):
+            raise UsageError(f"--user-dir {args.user_dir} not found; name your package's folder")
+        from fairseq import utils
+
+        utils.import_user_module(args)
+
+
+def _metric_names(args: argparse.Namespace) -> list[str]:
+    given = " ".join(args.metrics or choices.DEFAULT_METRICS)
+    names = re.split(r"[ ,]+", given.lower().strip(" ,"))
     if args.comet_model and "comet" not in names:
         raise UsageError("--comet-model has no effect unless --metrics names comet; add it there")
     if args.tokenize and not {"bleu", "tokenized_bleu"} & set(names):
         raise UsageError("--tokenize has no effect unless --metrics names bleu; add it there")
-    translates = any(flag == "--system" for flag, _ in args.systems)
-    if not translates and (args.beam, args.lenpen) != (None, None):
-        raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
-    if not translates and args.stand_ins:
-        raise UsageError("--stand-ins has no effect on finished translations; omit it")
-    given = {entry.name: getattr(args, entry.name) for entry in fields(Options)}
-    given["metrics"] = names
-    return Options(**{name: value for name, value in given.items() if value is not None})
+    return names
 
 
 def _entries(args: argparse.Namespace) -> list[Entry]:
@@ -163,8 +189,7 @@ def _names(paths: list[Path]) -> list[str]:
     """Several test sets are named after their files, with as much of the path as differs."""
     if len(paths) == 1:
         return [CLEAN]
-    common = os.path.commonpath([path.absolute().parent for path in paths])
-    short = [path.name for path in paths]
-    long = [os.path.relpath(path, common) for path in paths]
-    numbered = [f"{name} ({number})" for number, name in enumerate(short, 1)]
-    return next(names for names in (short, long, numbered) if len(set(names)) == len(paths))
+    short = short_names(paths)
+    if len(set(short.values())) == len(paths):
+        return list(short.values())
+    return [f"{path.name} ({number})" for number, path in enumerate(paths, 1)]

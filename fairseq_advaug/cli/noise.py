@@ -7,14 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fairseq_advaug.cli.streams import input_lines, print_lines
-from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.common.lines import progress
-from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.common.outputs import STDIN, OutputFile
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.translation import best_device
-from fairseq_advaug.noise import typos
-from fairseq_advaug.noise.words import WordNoise
+from fairseq_advaug.noise import edits, keyboards, typos
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="default: standard output")
     add("--seed", type=int, default=1, help="default: %(default)s")
     add("--min-letters", type=int, default=1, metavar="N", help="no typo in a shorter word")
-    layouts = ", ".join(typos.KEYBOARDS)
+    layouts = ", ".join(keyboards.KEYBOARDS)
     add("--keyboard", default="qwerty", help=f"{layouts}, or a file: a key, then its neighbours")
     add(
         "--edits",
@@ -65,12 +61,11 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError(f"--rate is {args.rate}; it must be from 0 to 1")
     if args.edits and args.kind != "typos":
         raise UsageError(f"--edits has no effect on {args.kind}; leave it out, or choose typos")
-    if args.input and args.output and args.output.exists() and args.output.samefile(args.input):
-        raise UsageError(f"--output {args.output} is the clean text; name a new file")
+    output = args.output and OutputFile(args.output, "noise", [args.input or STDIN])
     tally = typos.Tally()
     lines = _noisy(args, list(input_lines(args)), tally)
-    if args.output:
-        write_whole(args.output, "".join(f"{line}\n" for line in lines).encode())
+    if output:
+        output.write("".join(f"{line}\n" for line in lines).encode())
     else:
         print_lines(lines)
     logger.info(
@@ -84,6 +79,11 @@ def _noisy(args: argparse.Namespace, lines: list[str], tally: typos.Tally) -> It
     if args.kind == "word":
         if not (args.data and args.lm and args.versions > 0):
             raise UsageError("word noise needs --data, --lm, and --versions of 1 or more")
+        from fairseq_advaug.corpus.binary import BinaryFolder
+        from fairseq_advaug.corpus.record import Record
+        from fairseq_advaug.inference.fairseq_engine import best_device
+        from fairseq_advaug.noise.words import WordNoise
+
         corpus = BinaryFolder(args.data, *Record.load(args.data).settings.langs)
         noise = WordNoise(corpus, args.lm, best_device(args.cpu))
         return noise.alter(progress(lines, "noise"), args.rate, args.seed, tally, args.versions)
@@ -95,8 +95,8 @@ def _kind(args: argparse.Namespace, lines: list[str]) -> typos.Kind:
     if args.kind == "misspell":
         if not args.misspellings:
             raise UsageError("misspell needs --misspellings, a file of words and their errors")
-        return typos.Kind(typos.WORD, [typos.misspellings(typos.read_table(args.misspellings))])
+        return typos.Kind(edits.WORD, [edits.misspellings(keyboards.read_table(args.misspellings))])
     if args.kind in typos.KINDS:
         return typos.KINDS[args.kind]
-    edits = args.edits or (typos.FIRST_EDITS if args.kind == "typos" else ["key"])
-    return typos.typos(edits, args.keyboard, lines, "--edits")
+    names = args.edits or (typos.FIRST_EDITS if args.kind == "typos" else ["key"])
+    return typos.typos(names, args.keyboard, lines, "--edits")

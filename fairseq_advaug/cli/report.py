@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.evaluation.report import write_report
-from fairseq_advaug.evaluation.results import Results
+from fairseq_advaug.evaluation.results import RESULTS_NAME, Results
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    path = args.results / "results.json" if args.results.is_dir() else args.results
+    from fairseq_advaug.evaluation.saving import save_page
+
+    path = args.results / RESULTS_NAME if args.results.is_dir() else args.results
     folder, count = args.output or path.parent, max(args.sentences, 0)
-    print(f"Wrote {write_report(Results.load(path), folder, args.title, count)}")
+    *_, page = save_page(folder, Results.load(path), args.title, count)
+    print(f"Wrote {page}")

@@ -16,12 +16,13 @@ SWEPT_SYSTEM = re.compile(rf"(.+)@([\w.-]+)={_NUMBER}")  # aut@alpha=0.4
 _COLOURS = ["#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "svg.fonttype": "none", "font.size": 9}
 
+CHART_NAMES = ("noise", "updates", "time", "terms", "curriculum", "sweep")
 Line = list[tuple[float, float, float | None]]  # x, y and the spread of y
 
 
 @dataclass
 class Chart:
-    name: str  # Of its files.
+    name: str  # Of its files, and one of CHART_NAMES.
     caption: str
     x_label: str
     y_label: str
@@ -41,7 +42,7 @@ def _noise(results: Results) -> Iterator[Chart]:
     for match in filter(None, map(NOISY_SET.fullmatch, results.sources)):
         kinds[match[1]].setdefault(0.0, results.origin_of(match[0]))
         kinds[match[1]][float(match[2])] = match[0]
-    metric, label = results.main_metric, results.metrics[results.main_metric]
+    metric, label = results.main_metric, results.main_label
     for kind, sets in kinds.items():
         caption = f"{label} against noise: {kind}. Bars show the standard deviation over runs."
         chart = Chart("noise", caption, f"rate of noise ({kind})", label, marked=True)
@@ -85,13 +86,13 @@ def _terms(results: Results) -> Iterator[Chart]:
 
 
 def _sweeps(results: Results, test_set: str) -> Iterator[Chart]:
-    metric, label = results.main_metric, results.metrics[results.main_metric]
+    metric, label = results.main_metric, results.main_label
     swept: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(list))
     for match in filter(None, map(SWEPT_SYSTEM.fullmatch, results.systems)):
         score = mean_and_spread(results.systems[match[0]], test_set, metric)
         swept[match[2]][match[1]].append((float(match[3]), *score))
-    baseline, runs = next(iter(results.systems.items()))
-    level = None if "@" in baseline else (baseline, mean_and_spread(runs, test_set, metric)[0])
+    baseline = results.runs[0].system
+    level = None if "@" in baseline else (baseline, results.mean(baseline, test_set, metric))
     where = f" on {test_set}" if len(results.clean_sets) > 1 else ""
     for setting, lines in swept.items():
         if len({point[0] for line in lines.values() for point in line}) == 1:

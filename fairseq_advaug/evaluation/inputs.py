@@ -1,18 +1,42 @@
-"""What `evaluate` is given, read and checked before any slow work."""
+"""Test sets and finished translations, read and checked before any slow work."""
 
-import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fairseq_advaug.common.lines import count_aligned, read_lines
-from fairseq_advaug.corpus.record import Record, Settings
+from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.results import Results, Run
-from fairseq_advaug.inference.bundle import open_bundle
-from fairseq_advaug.text.languages import language_code
 
-logger = logging.getLogger(__name__)
+# What is not yet plain text, and would be scored as words: its sign, its name and the remedy.
+_NOT_PLAIN = (
+    (
+        re.compile(r"<seg[ >]|^<(\w+)[^<>]* (\w*id|n)=[^<>]*>.*</\1>$", re.IGNORECASE),
+        "is SGML or XML, whose tags would be scored as words",
+        "write the text of each segment on a line, as `wmt-unwrap` or `sacrebleu --echo` does",
+    ),
+    (
+        re.compile(r"[^\s@]@@( |$)|(^| )▁"),
+        "is in subword pieces",
+        "join them with `fairseq-advaug decode`",
+    ),
+    (
+        re.compile(r"^[STHDP]-\d+ "),
+        "is the output of fairseq-generate",
+        "take its translations out with `fairseq-advaug decode --generated`",
+    ),
+)
+_STRAY_SHARE = 0.05  # Of the lines. So many may show such a sign because they speak of it.
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A test set's lines."""
+
+    name: str
+    sources: dict[str, list[str]]  # The clean one, under the set's name, and then the noisy ones.
+    references: list[list[str]]  # For each file.
 
 
 @dataclass(frozen=True)
@@ -28,23 +52,19 @@ class EvaluationSet:
     def sources(self) -> dict[str, Path | None]:
         return {self.name: self.source, **self.noisy}
 
+    @property
+    def paths(self) -> list[Path]:
+        return [*filter(None, self.sources.values()), *self.references]
 
-@dataclass(frozen=True)
-class Entry:
-    """One run of a system: a checkpoint or a bundle, or else a file for each source."""
-
-    system: str
-    model: Path | None = None
-    hypotheses: Sequence[Path] = ()
-
-
-def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
-    lines = {path: list(read_lines(path)) for path in dict.fromkeys(paths)}  # It may be a pipe.
-    count = count_aligned(paths, lines.__getitem__)
-    texts = [lines[path][:count] for path in paths]
-    if not any(texts[0]):
-        raise UsageError(f"{paths[0]} has no text; name a file with one sentence a line")
-    return texts
+    def read(self, lines: Mapping[Path, list[str]] | None = None) -> Texts:
+        """`lines` are from `read_aligned`, if further files had to be aligned with these."""
+        lines = lines or read_aligned(self.paths)
+        references = [lines[path] for path in self.references]
+        if not any(map(any, references)):
+            raise UsageError(f"{self.references[0]} has no text; name the source's translation")
+        blank = [""] * len(references[0])
+        sources = {name: lines[path] if path else blank for name, path in self.sources.items()}
+        return Texts(self.name, sources, references)
 
 
 def in_direction(settings: Settings, source: str | None, target: str | None) -> Settings:
@@ -58,87 +78,18 @@ def in_direction(settings: Settings, source: str | None, target: str | None) -> 
     )
 
 
-def check_entry(entry: Entry, data: Path | None, sources: Mapping[str, Path | None]) -> None:
-    if entry.model is None:
-        if len(entry.hypotheses) != len(sources):
-            raise UsageError(
-                f"--hypotheses {entry.system} needs one file for each of {', '.join(sources)}, "
-                f"and has {len(entry.hypotheses)}; for a further run, repeat the flag and the name"
-            )
-    elif not entry.model.exists():
-        raise UsageError(
-            f"{entry.model} is not a file; --system takes a name, then checkpoints or bundles"
-        )
-    elif not all(sources.values()):
-        raise UsageError(f"--system {entry.system} has nothing to translate; give --source")
-    elif data is None and not entry.model.is_dir():
-        raise UsageError(
-            f"{entry.model} has no tokeniser; name its data folder as DATA, or export a bundle"
-        )
+def read_aligned(paths: Sequence[Path]) -> dict[Path, list[str]]:
+    lines = {path: list(read_lines(path)) for path in dict.fromkeys(paths)}  # It may be a pipe.
+    for path, own in lines.items():
+        _require_plain_text(path, own)
+    count = count_aligned(paths, lines.__getitem__)
+    if not any(lines[paths[0]]):
+        raise UsageError(f"{paths[0]} has no text; name a file with one sentence a line")
+    return {path: own[:count] for path, own in lines.items()}
 
 
-def shared_settings(
-    data: Path | None, entries: Sequence[Entry], source: str | None, target: str | None
-) -> Settings:
-    """The languages and the words that all systems are scored by: the data's, or a bundle's."""
-    bundles = {
-        each.model: in_direction(Record.load(each.model).settings, *manifest.langs)
-        for each in entries
-        if each.model and each.model.is_dir() and (manifest := open_bundle(each.model))
-    }
-    if data:
-        settings = in_direction(Record.load(data).settings, source, target)
-    elif bundles:
-        first = next(iter(bundles.values()))
-        settings = replace(
-            first, source_lang=source or first.source_lang, target_lang=target or first.target_lang
-        )
-    else:
-        settings = Settings(source or "source", target or "target")
-    for folder, own in bundles.items():
-        _check_languages(folder, own.langs, settings.langs)
-        if own.lowercase and not settings.lowercase:
-            logger.warning(f"warning: {folder} writes lower case, so all scores ignore case")
-            settings = replace(settings, lowercase=True)
-    return settings
-
-
-def _check_languages(bundle: Path, own: tuple[str, str], wanted: tuple[str, str]) -> None:
-    own_codes, codes = ([language_code(lang) for lang in pair] for pair in (own, wanted))
-    message = f"{bundle} translates {'-'.join(own)}, and the test is of {'-'.join(wanted)}"
-    if own == wanted[::-1] or (own_codes != codes and own_codes == codes[::-1]):
-        raise UsageError(f"{message}; name a bundle of that direction, or give -s and -t")
-    if own_codes != codes:  # They may be two names that users made up for one language.
-        logger.warning(f"warning: {message}")
-
-
-def read_texts(
-    settings: Settings, entries: Sequence[Entry], test_sets: Sequence[EvaluationSet]
-) -> Results:
-    """Results that have the test sets and the finished translations, and no scores yet."""
-    runs = [
-        Run(each.system, str(each.model or ", ".join(map(str, each.hypotheses))), seed=None)
-        for each in entries
-    ]
-    results = Results(*settings.langs, "finished translations", {}, {}, [], runs)
-    names = [name for test_set in test_sets for name in test_set.sources]
-    finished = [
-        (run, dict(zip(names, entry.hypotheses, strict=True)))
-        for run, entry in zip(runs, entries, strict=True)
-        if entry.hypotheses
-    ]
-    for test_set in test_sets:
-        paths = [*filter(None, test_set.sources.values()), *test_set.references]
-        paths += [files[name] for _, files in finished for name in test_set.sources]
-        texts = dict(zip(paths, read_aligned(paths), strict=True))
-        references = [texts[path] for path in test_set.references]
-        if results.references:
-            results.further_references[test_set.name] = references
-        else:
-            results.references = references
-        for name, path in test_set.sources.items():
-            results.sources[name] = texts[path] if path else [""] * len(references[0])
-            results.origins[name] = test_set.name
-            for run, files in finished:
-                run.hypotheses[name] = texts[files[name]]
-    return results
+def _require_plain_text(path: Path, lines: Sequence[str]) -> None:
+    for sign, problem, remedy in _NOT_PLAIN:
+        numbers = [number for number, line in enumerate(lines, 1) if sign.search(line)]
+        if len(numbers) > _STRAY_SHARE * len(lines):
+            raise UsageError(f"{path}, line {numbers[0]}: the file {problem}; {remedy}")

@@ -8,8 +8,7 @@ from pathlib import Path
 import jinja2
 from sacrebleu import CHRF
 
-from fairseq_advaug.common.files import write_whole
-from fairseq_advaug.evaluation import figures, robustness, tables
+from fairseq_advaug.evaluation import caveats, figures, tables
 from fairseq_advaug.evaluation.results import Results, Run
 
 PAGE_NAME = "report.html"
@@ -23,16 +22,16 @@ class Difference:
 
 
 def largest_differences(
-    results: Results, run: Run, count: int, test_set: str | None = None
+    results: Results, run: Run, count: int, test_set: str
 ) -> dict[str, list[Difference]]:
-    """Losses get as much room as gains. By default, on the first test set."""
-    baseline, test_set = results.baseline_of(run), test_set or results.clean_sets[0]
+    """Losses get as much room as gains."""
+    baseline = results.runs[0]
     chrf = CHRF(lowercase=any("case:lc" in text for text in results.signatures.values()))
     differences = []
     for index, source in enumerate(results.sources[test_set]):
-        references = [lines[index] for lines in results.references_of(test_set)]
+        references = [lines[index] for lines in results.references_of(test_set) if lines[index]]
         before, after = (each.hypotheses[test_set][index] for each in (baseline, run))
-        if before == after:
+        if before == after or not references:
             continue
         scores = [chrf.sentence_score(text, references).score for text in (before, after)]
         targets = [("reference", references[0]), (baseline.system, before), (run.system, after)]
@@ -46,13 +45,13 @@ def largest_differences(
     }
 
 
-def write_report(results: Results, folder: Path, title: str | None = None, count: int = 5) -> Path:
-    shown, numbers = [], Counter[str]()
+def page_files(results: Results, title: str | None, count: int) -> dict[str, bytes]:
+    """By their names. The page quotes `count` sentences of each kind."""
+    files, shown, numbers = {}, [], Counter[str]()
     for chart in figures.charts(results):
         numbers[chart.name] += 1
         name, svg = f"{chart.name}-{numbers[chart.name]}", figures.draw(chart, "svg")
-        write_whole(folder / "figures" / f"{name}.svg", svg)
-        write_whole(folder / "figures" / f"{name}.pdf", figures.draw(chart, "pdf"))
+        files |= {f"figures/{name}.svg": svg, f"figures/{name}.pdf": figures.draw(chart, "pdf")}
         shown.append((name, chart.caption, base64.b64encode(svg).decode()))
     first_runs = [runs[0] for runs in results.systems.values()]
     templates = jinja2.Environment(
@@ -64,7 +63,7 @@ def write_report(results: Results, folder: Path, title: str | None = None, count
         title=title or f"{results.source_lang} to {results.target_lang}: systems compared",
         results=results,
         tables=tables,
-        grids=robustness.grids(results),
+        caveats=caveats,
         figures=shown,
         has_curves=any(run.curves for run in results.runs),
         differences=[
@@ -73,5 +72,4 @@ def write_report(results: Results, folder: Path, title: str | None = None, count
             for run in first_runs[1:]
         ],
     )
-    write_whole(folder / PAGE_NAME, page.encode())
-    return folder / PAGE_NAME
+    return {**files, PAGE_NAME: page.encode()}

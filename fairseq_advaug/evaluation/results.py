@@ -1,20 +1,23 @@
 """What `evaluate` finds and `report` shows."""
 
-import json
 import statistics
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from fairseq_advaug.errors import UsageError
+from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.evaluation.training_log import Curves
 
-FORMAT_VERSION = 2  # Version 1 lacks the fields of Results that have defaults.
+# Earlier versions lack some of the fields that have defaults.
+FORMAT = Format(3, remedy="name the results.json of `evaluate`, or run that again")
+RESULTS_NAME = "results.json"
 CLEAN = "clean"  # The name of the test set, if there is only one.
-METRICS = {"bleu": "BLEU", "chrf": "chrF", "tokenized_bleu": "tokenised BLEU"}  # Of version 1.
+_METRICS_OF_VERSION_1 = {"bleu": "BLEU", "chrf": "chrF", "tokenized_bleu": "tokenised BLEU"}
 
 
 def p_key(metric: str) -> str:
-    """Where a run's scores have the p-value of this metric."""
+    """Where a run's scores have its system's p-value in this metric."""
     return "p_value" if metric == "bleu" else f"{metric}_p_value"
 
 
@@ -23,12 +26,33 @@ class Run:
     """One model, or its finished translations. Runs of one system differ in their seeds."""
 
     system: str
-    checkpoint: str  # Or the bundle, or the files.
-    seed: int | None  # Unknown for finished translations.
+    checkpoint: str  # Or the bundle, or the files. Never a whole path, as results are handed on.
+    seed: int | None  # Unknown for finished translations, as are `beam` and `lenpen`.
     curves: Curves = field(default_factory=dict)
     # By test set. Scores are by metric and, except for the baseline, by its `p_key`.
     hypotheses: dict[str, list[str]] = field(default_factory=dict)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    beam: int | None = None
+    lenpen: float | None = None
+    # Not stored, and by test set: `Translations.words`, and the first metric on each resample.
+    words: dict[str, list[str]] = field(default_factory=dict)
+    resampled: dict[str, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.system if self.seed is None else f"{self.system}, seed {self.seed}"
+
+
+@dataclass
+class Background:
+    """What a reader of the scores must know, and the translations do not show."""
+
+    left_out: int = 0  # Training pairs, for sharing a sentence with validation or test.
+    kept: int = 0  # Test sentences that training saw all the same.
+    test_is_validation: bool = False
+    failed: Sequence[str] = ()  # Runs that ended without a usable model, named as by `Run.name`.
+    findings: Sequence[str] = ()  # The damage that `prepare` found.
+    start: str | None = None  # The system that the others were trained further from.
 
 
 @dataclass
@@ -52,14 +76,22 @@ class Results:
     sources: dict[str, list[str]]  # By test set, with each one's noisy versions after it.
     references: list[list[str]]  # Of the first test set.
     runs: list[Run]  # The first is of the baseline.
-    metrics: dict[str, str] = field(default_factory=lambda: dict(METRICS))  # With their labels.
+    metrics: dict[str, str] = field(default_factory=_METRICS_OF_VERSION_1.copy)  # With labels.
     further_references: dict[str, list[list[str]]] = field(default_factory=dict)  # By test set.
     origins: dict[str, str] = field(default_factory=dict)  # Of each source, its clean test set.
     verdict: Verdict | None = None
+    # By clean test set: the untranslated source's scores, and the references' copied words.
+    controls: dict[str, dict[str, float]] = field(default_factory=dict)
+    background: Background = field(default_factory=Background)
+    format_version: int = FORMAT.version  # Below 3, each p is of one run and ignores the seeds.
 
     @property
     def main_metric(self) -> str:
         return next(iter(self.metrics))
+
+    @property
+    def main_label(self) -> str:
+        return self.metrics[self.main_metric]
 
     @property
     def clean_sets(self) -> list[str]:
@@ -71,30 +103,33 @@ class Results:
     def references_of(self, test_set: str) -> list[list[str]]:
         return self.further_references.get(self.origin_of(test_set), self.references)
 
+    def size_of(self, test_set: str) -> int:
+        """Its sentences that have a reference."""
+        return sum(map(any, zip(*self.references_of(test_set), strict=True)))
+
     @property
     def systems(self) -> dict[str, list[Run]]:
         names = dict.fromkeys(run.system for run in self.runs)
         return {name: [run for run in self.runs if run.system == name] for name in names}
 
-    def baseline_of(self, run: Run) -> Run:
-        """The baseline's run with the same seed, or else its first."""
-        runs = self.systems[self.runs[0].system]
-        return next((other for other in runs if other.seed == run.seed), runs[0])
+    def mean(self, system: str, test_set: str, key: str) -> float:
+        return mean_and_spread(self.systems[system], test_set, key)[0]
 
     def to_json(self) -> str:
-        content = {"format_version": FORMAT_VERSION, **asdict(self)}
-        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        content = asdict(self)
+        for run in content["runs"]:
+            del run["words"], run["resampled"]
+        return FORMAT.text(content)
 
     @classmethod
     def load(cls, path: Path) -> "Results":
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored.pop("format_version") in (1, FORMAT_VERSION):
-                stored["verdict"] = stored.get("verdict") and Verdict(**stored["verdict"])
-                return cls(**{**stored, "runs": [Run(**run) for run in stored["runs"]]})
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise UsageError(f"{path} is damaged or not from `evaluate`; run that again") from None
-        raise UsageError(f"{path} is from a later release; upgrade fairseq-advaug")
+        def build(stored: dict[str, Any], version: int) -> "Results":
+            stored["runs"] = [Run(**run) for run in stored["runs"]]
+            stored["verdict"] = stored.get("verdict") and Verdict(**stored["verdict"])
+            stored["background"] = Background(**stored.get("background", {}))
+            return cls(**stored, format_version=version)
+
+        return FORMAT.read(path, build)
 
 
 def mean_and_spread(runs: list[Run], test_set: str, metric: str) -> tuple[float, float | None]:

@@ -1,101 +1,142 @@
-"""Several metrics' scores of a translation, and their significance against another."""
+"""Translations in, results out: each metric, its significance, and the controls."""
 
-import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.evaluation import significance
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.evaluation import controls
+from fairseq_advaug.evaluation.inputs import Texts
 from fairseq_advaug.evaluation.metrics import METRICS, Metric, MetricSetup, Segments
-from fairseq_advaug.evaluation.significance import RESAMPLES
+from fairseq_advaug.evaluation.results import Results, Run, p_key
+from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, resampled_scores, significance
 
-__all__ = ["DEFAULT_METRICS", "RESAMPLES", "Measure", "Scorer", "measure", "metric_setup"]
-
-DEFAULT_METRICS = ("bleu", "chrf", "tokenized_bleu", "chrf++")
 _SAMPLE_LINES = 200
 
 
-def metric_setup(
-    settings: Settings, test_sets: Sequence[Sequence[Sequence[str]]], tokenize: str | None
-) -> MetricSetup:
-    """Each test set is its reference files. A model of lower-cased text is scored without case."""
-    counts = {len(references) for references in test_sets}
-    lines = [line for references in test_sets for line in references[0]]
-    return MetricSetup(
-        settings.target_lang,
+def metrics_for(
+    settings: Settings, sets: Sequence[Texts], names: Sequence[str], **options: Any
+) -> dict[str, Metric]:
+    """Fails if one could not score, so call it before any work. `options` are MetricSetup's."""
+    for name in names:
+        if METRICS[name].needs_source and not all(any(each.sources[each.name]) for each in sets):
+            raise UsageError(f"--metrics {name} reads the source too; give --source")
+    counts = {sum(map(bool, row)) for each in sets for row in zip(*each.references, strict=True)}
+    counts.discard(0)
+    lines = [line for each in sets for line in _segments(each, each.name).references[0]]
+    setup = MetricSetup(
+        *settings.langs,
         settings.lowercase,
         settings.tokenizer_for(settings.target_lang),
         sample=lines[:: max(1, len(lines) // _SAMPLE_LINES)],
         reference_count=counts.pop() if len(counts) == 1 else None,
-        tokenize=tokenize,
+        **options,
+    )
+    return {name: METRICS[name](setup) for name in names}
+
+
+def score(runs: Sequence[Run], sets: Sequence[Texts], metrics: Mapping[str, Metric]) -> Results:
+    """The first run is of the baseline, and gains are in the first metric."""
+    main = next(iter(metrics.values()))
+    results = Results(
+        main.setup.source_lang,
+        main.setup.target_lang,
+        _search_of(runs),
+        signatures={key: metric.signature() for key, metric in metrics.items()},
+        sources={name: lines for each in sets for name, lines in each.sources.items()},
+        references=sets[0].references,
+        runs=[replace(run, scores={}, resampled={}) for run in runs],
+        metrics={key: metric.label for key, metric in metrics.items()},
+        further_references={each.name: each.references for each in sets[1:]},
+        origins={name: each.name for each in sets for name in each.sources},
+    )
+    for texts in sets:
+        for name in texts.sources:
+            for key, metric in metrics.items():
+                _score_systems(results, texts, name, key, metric)
+            for run in results.runs:
+                run.scores[name] |= _controls_of(run, texts, name, main, len(results.systems) > 1)
+        if any(texts.sources[texts.name]):
+            results.controls[texts.name] = _untranslated(texts, metrics)
+    return results
+
+
+def _segments(texts: Texts, name: str, run: Run | None = None) -> Segments:
+    """Without a run, the source stands for its own translation.
+
+    A blank is no reference. Another reference of its line takes its place, which changes no
+    n-gram's count, and a line that has none is left out.
+    """
+    rows = [[each for each in row if each] for row in zip(*texts.references, strict=True)]
+
+    def scored(lines: Sequence[str]) -> list[str]:
+        return [line for line, row in zip(lines, rows, strict=True) if row]
+
+    return Segments(
+        scored(texts.sources[name]),
+        scored(run.hypotheses[name] if run else texts.sources[name]),
+        [[row[i % len(row)] for row in rows if row] for i in range(len(texts.references))],
+        scored(run.words[name]) if run and name in run.words else None,
     )
 
 
-def length_ratio(translations: Sequence[str], references: Sequence[str]) -> float:
-    """In characters, which every script has."""
-    return sum(map(len, translations)) / sum(map(len, references))
+def _total(metric: Metric, segments: Segments) -> float:
+    return metric.score(metric.statistics(segments).sum(0))
 
 
-@dataclass(frozen=True)
-class Measure:
-    """One metric's verdict on one translation of a test set."""
-
-    score: float
-    resampled: np.ndarray  # [RESAMPLES], or empty if there is nothing to compare with.
-
-    def p_value(self, baseline: "Measure") -> float:
-        difference = self.score - baseline.score
-        return significance.p_value(difference, self.resampled - baseline.resampled)
-
-
-def measure(metric: Metric, segments: Segments, seed: int | None) -> Measure:
-    """`seed` is the bootstrap's, which None leaves out."""
-    statistics = metric.statistics(segments)
-    resampled = np.empty(0)
-    if seed is not None:
-        resampled = significance.resampled_scores(statistics, metric.score, seed)
-    return Measure(metric.score(statistics.sum(0)), resampled)
+def _score_systems(results: Results, texts: Texts, name: str, key: str, metric: Metric) -> None:
+    is_tested = len(results.systems) > 1 and results.size_of(name) >= FEWEST_SENTENCES
+    baseline: list[list[float]] = []
+    for runs in results.systems.values():
+        resampled = []
+        for run in runs:
+            statistics = metric.statistics(_segments(texts, name, run))
+            run.scores.setdefault(name, {})[key] = metric.score(statistics.sum(0))
+            if is_tested:
+                resampled.append(resampled_scores(statistics, metric.score))
+                run.resampled.setdefault(name, resampled[-1])
+        if baseline:
+            p_value = significance(baseline, resampled).p_value
+            for run in runs:
+                run.scores[name][p_key(key)] = p_value
+        baseline = baseline or resampled
 
 
-class Scorer:
-    """The default metrics on one test set, for a script that has translations in hand."""
+def _controls_of(
+    run: Run, texts: Texts, name: str, main: Metric, is_compared: bool
+) -> dict[str, float]:
+    own, clean = (_segments(texts, each, run) for each in (name, texts.name))
+    lines, references, setup = own.hypotheses, own.references[0], main.setup
+    found = {controls.LENGTH_RATIO: controls.length_ratio(lines, references)}
+    if any(own.sources):
+        found[controls.COPIED_WORDS] = controls.copied_words(own.sources, lines)
+    if (share := controls.copied_items(own.sources, lines, setup.lowercase)) is not None:
+        found[controls.COPIED_ITEMS] = share
+    if name != texts.name:
+        found[controls.SIMILARITY] = controls.similarity(lines, clean.hypotheses, references)
+    elif is_compared:
+        others = Segments(own.sources, controls.of_other_sentences(lines), own.references)
+        found[controls.MISMATCHED] = _total(main, others)
+    if controls.differs_in_case_alone(own.sources, clean.sources):
+        tokenizer = replace(setup.tokenizer, lowercase=True)
+        caseless = type(main)(replace(setup, lowercase=True, tokenizer=tokenizer))
+        found[controls.CASELESS] = _total(caseless, replace(own, tokenized=None))
+    return found
 
-    def __init__(
-        self, settings: Settings, references: Sequence[Sequence[str]], tokenize: str | None = None
-    ) -> None:
-        setup = metric_setup(settings, [references], tokenize)
-        self.metrics: Mapping[str, Metric] = {n: METRICS[n](setup) for n in DEFAULT_METRICS}
-        self._blank = Segments((), (), references)
 
-    @functools.cached_property
-    def bleu(self) -> Any:
-        """sacreBLEU's own object, which holds the references. So do the next two."""
-        return self._holding_references("bleu")
+def _untranslated(texts: Texts, metrics: Mapping[str, Metric]) -> dict[str, float]:
+    segments = _segments(texts, texts.name)
+    share = controls.copied_words(segments.sources, segments.references[0])
+    scores = {key: _total(metric, segments) for key, metric in metrics.items()}
+    return {**scores, controls.REFERENCES_COPIED_WORDS: share}
 
-    @functools.cached_property
-    def chrf(self) -> Any:
-        return self._holding_references("chrf")
 
-    @functools.cached_property
-    def tokenized_bleu(self) -> Any:
-        return self._holding_references("tokenized_bleu")
-
-    def _holding_references(self, name: str) -> Any:
-        metric: Any = self.metrics[name]
-        return metric.with_references(self._blank)
-
-    def signatures(self) -> dict[str, str]:
-        return {name: metric.signature() for name, metric in self.metrics.items()}
-
-    def scores(self, detokenized: Sequence[str], tokenized: Sequence[str]) -> dict[str, float]:
-        segments = replace(self._blank, hypotheses=detokenized, tokenized=tokenized)
-        return {name: measure(each, segments, None).score for name, each in self.metrics.items()}
-
-    def p_value(self, baseline: Sequence[str], system: Sequence[str]) -> float:
-        """Of the difference in BLEU."""
-        bleu = functools.partial(measure, self.metrics["bleu"], seed=significance.bootstrap_seed())
-        before, after = (bleu(replace(self._blank, hypotheses=each)) for each in (baseline, system))
-        return after.p_value(before)
+def _search_of(runs: Sequence[Run]) -> str:
+    if not (searches := [(run.beam, run.lenpen) for run in runs if run.beam]):
+        return "finished translations"
+    beams, lenpens = (
+        " or ".join(f"{value:g}" for value in sorted(set(values)))
+        for values in zip(*searches, strict=True)
+    )
+    return f"beam {beams}, length penalty {lenpens}"

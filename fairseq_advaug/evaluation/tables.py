@@ -4,39 +4,23 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from fairseq_advaug.evaluation import robustness
-from fairseq_advaug.evaluation.results import METRICS, Results, Run, mean_and_spread, p_key
-
-SIGNIFICANT = 0.05
-_P_MEANING = (
-    "the largest of the runs' p-values, each from a paired bootstrap against the first system's run"
-)
+from fairseq_advaug.evaluation import caveats, controls
+from fairseq_advaug.evaluation.results import Results, Run, mean_and_spread, p_key
+from fairseq_advaug.evaluation.significance import SIGNIFICANT
 
 
-def _headings(labels: list[str]) -> list[str]:
-    return ["test set", "system", "runs", labels[0], "gain", "p", *labels[1:]]
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
 
-
-def _legend(label: str) -> str:
-    return (
-        f"Mean ± standard deviation over runs. Gain is in {label}, over the first system. "
-        f"p is {_P_MEANING}."
-    )
-
-
-# For results that have the first release's metrics.
-HEADINGS, LEGEND = _headings(list(METRICS.values())), _legend(METRICS["bleu"])
-
-
-def headings(results: Results) -> list[str]:
-    return _headings(list(results.metrics.values()))
-
-
-def legend(results: Results) -> str:
-    return _legend(results.metrics[results.main_metric])
+    def __str__(self) -> str:
+        return tabulate(self.rows, self.headings, disable_numparse=True)
 
 
 def _groups(results: Results) -> Iterator[tuple[str, str, list[Run]]]:
@@ -44,68 +28,151 @@ def _groups(results: Results) -> Iterator[tuple[str, str, list[Run]]]:
 
 
 def _score(runs: list[Run], test_set: str, metric: str) -> str:
-    mean, spread = mean_and_spread(runs, test_set, metric)
-    return f"{mean:.2f}" + ("" if spread is None else f" ± {spread:.2f}")
+    score, spread = mean_and_spread(runs, test_set, metric)
+    return f"{score:.2f}" + ("" if spread is None else f" ± {spread:.2f}")
+
+
+def _gain(results: Results, system: str, test_set: str, metric: str) -> float:
+    after, before = (results.mean(x, test_set, metric) for x in (system, results.runs[0].system))
+    return after - before
 
 
 def _p_value(runs: list[Run], test_set: str, metric: str) -> float | None:
-    """None for the baseline, and in the first release's results for all but BLEU."""
+    """None for the baseline and for too few sentences. Only before version 3 do the runs differ."""
     if p_key(metric) not in runs[0].scores[test_set]:
         return None
     return max(run.scores[test_set][p_key(metric)] for run in runs)
 
 
-def summary_rows(results: Results) -> list[list[str]]:
-    rows, main, baseline = [], results.main_metric, results.systems[results.runs[0].system]
+def _p_meaning(results: Results) -> str:
+    if results.format_version < 3:
+        return "the largest of the runs' p-values, from a test that ignores the choice of seeds"
+    return "from a two-sided paired bootstrap over the test sentences and over each system's runs"
+
+
+def summary(results: Results) -> Grid:
+    rows, main, (label, *others) = [], results.main_metric, results.metrics.values()
     for test_set, system, runs in _groups(results):
         cells = [_score(runs, test_set, metric) for metric in results.metrics]
-        comparison = ["", ""]
-        if (p_value := _p_value(runs, test_set, main)) is not None:
-            after, before = (mean_and_spread(each, test_set, main)[0] for each in (runs, baseline))
-            comparison = [f"{after - before:+.2f}", f"{p_value:.3f}"]
+        gain, p_value = _gain(results, system, test_set, main), _p_value(runs, test_set, main)
+        comparison = [
+            "" if system == results.runs[0].system else f"{gain:+.2f}",
+            "" if p_value is None else f"{p_value:.3f}",
+        ]
         rows.append([test_set, system, str(len(runs)), cells[0], *comparison, *cells[1:]])
-    return rows
+    caption = (
+        f"Mean ± standard deviation over runs. Gain is in {label}, over the first system. "
+        f"p is {_p_meaning(results)}."
+    )
+    return Grid(caption, ["test set", "system", "runs", label, "gain", "p", *others], rows)
 
 
-def p_value_headings(results: Results) -> list[str]:
-    return ["test set", "system", *(f"p of {label}" for label in results.metrics.values())]
+def further_grids(results: Results) -> list[Grid]:
+    """Those that have anything to show."""
+    main, caption = results.main_metric, f"{results.main_label} under noise."
+    if any(controls.CASELESS in scores for scores in results.runs[0].scores.values()):
+        caption += " Where the noise changes only case, the score ignores case."
+    has_noise = len(results.sources) > len(results.clean_sets)
+    grids = [
+        _p_values(results),
+        _lengths_and_copies(results),
+        *[_by_set(results, caption, controls.CASELESS, main)] * has_noise,
+        _by_set(
+            results,
+            "How like its own clean translation each system stays under noise, from 0 to 100.",
+            controls.SIMILARITY,
+        ),
+        _by_set(
+            results,
+            "The percentage of the source's numbers and URLs that the translation has too.",
+            controls.COPIED_ITEMS,
+        ),
+    ]
+    return [grid for grid in grids if grid.rows]
 
 
-def p_value_rows(results: Results) -> list[list[str]]:
-    """Empty if the summary has all that there is."""
+def _p_values(results: Results) -> Grid:
     rows = []
     for test_set, system, runs in _groups(results):
         values = [_p_value(runs, test_set, metric) for metric in results.metrics]
         if len(values) > 1 and None not in values:
             rows.append([test_set, system, *(f"{value:.3f}" for value in values)])
-    return rows
+    headings = ["test set", "system", *(f"p of {label}" for label in results.metrics.values())]
+    return Grid("The same test in every metric.", headings, rows)
 
 
-def _signatures(results: Results) -> list[str]:
-    return [f"{results.metrics[name]}: {text}" for name, text in results.signatures.items() if text]
+def _lengths_and_copies(results: Results) -> Grid:
+    rows = []
+    for name, control in results.controls.items():
+        for system in results.systems:
+            ratio = results.mean(system, name, controls.LENGTH_RATIO)
+            share = results.mean(system, name, controls.COPIED_WORDS)
+            rows.append([name, system, f"{ratio:.2f}", f"{share:.1f}%"])
+        share = control[controls.REFERENCES_COPIED_WORDS]
+        rows.append([name, "the references", "1.00", f"{share:.1f}%"])
+    caption = "Length in characters against the references', and words that the source has too."
+    return Grid(caption, ["test set", "system", "length ratio", "copied words"], rows)
+
+
+def _by_set(results: Results, caption: str, *keys: str) -> Grid:
+    """A column for each test set that has one of the keys, of which the first is shown."""
+    columns = {
+        name: found[0]
+        for name, scores in results.runs[0].scores.items()
+        if (found := [key for key in keys if key in scores])
+    }
+    rows = [
+        [system, *(f"{results.mean(system, *column):.1f}" for column in columns.items())]
+        for system in results.systems
+    ]
+    return Grid(caption, ["system", *columns], rows if columns else [])
+
+
+def set_notes(results: Results) -> Iterator[str]:
+    """The size of each test set, and what leaving it untranslated would score."""
+    for name in results.clean_sets:
+        note = f"{name}: " if results.further_references else ""
+        note += f"{caveats.counted(results.size_of(name), 'test sentence')}, "
+        note += f"{caveats.counted(len(results.references_of(name)), 'reference')}."
+        if control := results.controls.get(name):
+            scores = (f"{control[key]:.2f} {label}" for key, label in results.metrics.items())
+            note += f" The untranslated source scores {', '.join(scores)}."
+        yield note
+
+
+def _notes(results: Results) -> list[str]:
+    return [
+        *set_notes(results),
+        *caveats.data_notes(results),
+        *(f"Warning: {warning}" for warning in caveats.warnings(results)),
+        f"{results.search.capitalize()}.",
+    ]
+
+
+def signatures(results: Results) -> list[tuple[str, str]]:
+    return [(results.metrics[name], text) for name, text in results.signatures.items() if text]
 
 
 def as_table(results: Results) -> str:
-    parts = [tabulate(summary_rows(results), headings(results), disable_numparse=True), ""]
-    if rows := p_value_rows(results):
-        parts += [tabulate(rows, p_value_headings(results), disable_numparse=True), ""]
-    parts += [legend(results), results.search, *_signatures(results), ""]
-    for grid in robustness.grids(results):
-        parts += [grid.caption, tabulate(grid.rows, grid.headings, disable_numparse=True), ""]
+    scores = summary(results)
+    parts = [str(scores), "", scores.caption, *_notes(results)]
+    parts += [*map(": ".join, signatures(results)), ""]
+    for grid in further_grids(results):
+        parts += [grid.caption, str(grid), ""]
     return "\n".join(parts)
 
 
 def _paper_table(
-    results: Results, style: str, escape: Callable[[str], str], marks: tuple[str, str]
+    results: Results, style: str, escape: Callable[[str], str], marks: tuple[str, str, str]
 ) -> str:
-    """One column for each metric. `marks` stand for ± and for significance in this style."""
-    rows = []
+    """One column for each metric. `marks` stand for ±, † and ↓ in this style."""
+    rows, (plus_minus, higher, lower) = [], marks
     for test_set, system, runs in _groups(results):
         row = [escape(test_set), escape(system)]
         for metric in results.metrics:
-            is_significant = (_p_value(runs, test_set, metric) or 1) < SIGNIFICANT
-            score = _score(runs, test_set, metric).replace("±", marks[0])
-            row.append(score + marks[1] * is_significant)
+            row.append(_score(runs, test_set, metric).replace("±", plus_minus))
+            if (_p_value(runs, test_set, metric) or 1) < SIGNIFICANT:
+                row[-1] += higher if _gain(results, system, test_set, metric) > 0 else lower
         rows.append(row)
     labels = ["Test set", "System", *map(escape, results.metrics.values())]
     alignment = ["left", "left", *["right"] * len(results.metrics)]
@@ -115,8 +182,11 @@ def _paper_table(
 def _paper_notes(results: Results) -> list[str]:
     notes = ["Mean ± standard deviation over runs."] * (len(results.runs) > len(results.systems))
     if len(results.systems) > 1:
-        notes.append(f"† marks p < {SIGNIFICANT}, where p is {_P_MEANING}.")
-    return [*notes, f"{results.search.capitalize()}.", *_signatures(results)]
+        notes.append(
+            f"† is above the first system and ↓ below it, with p < {SIGNIFICANT}, "
+            f"where p is {_p_meaning(results)}."
+        )
+    return [*notes, *_notes(results)]
 
 
 def _for_markdown(text: str) -> str:
@@ -126,16 +196,16 @@ def _for_markdown(text: str) -> str:
 
 
 def as_markdown(results: Results) -> str:
-    table = _paper_table(results, "pipe", _for_markdown, ("±", "†"))
-    notes = [re.sub(r"(?<=: )[^`\s]+$", r"`\g<0>`", note) for note in _paper_notes(results)]
+    table = _paper_table(results, "pipe", _for_markdown, ("±", "†", "↓"))
+    notes = [*map(_for_markdown, _paper_notes(results))]
+    notes += (f"{_for_markdown(label)}: `{text}`" for label, text in signatures(results))
     return "\n".join([table, "", *(f"- {note}" for note in notes), ""])
 
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{
-        character: f"{{{character}}}" for character in "[]*"
-    },  # After \\, they would be its options.
+    # After \\, these would be its options.
+    **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -151,10 +221,12 @@ def _for_latex(text: str) -> str:
 
 def as_latex(results: Results) -> str:
     """A tabular for the package booktabs, with its notes as comments."""
-    table = _paper_table(results, "latex_raw", _for_latex, (r"$\pm$", r"\rlap{$^\dagger$}"))
+    marks = r"$\pm$", r"\rlap{$^\dagger$}", r"\rlap{$^\downarrow$}"
+    table = _paper_table(results, "latex_raw", _for_latex, marks)
     rules = iter([r"\toprule", r"\midrule", r"\bottomrule"])
     table = re.sub(r"(?m)^\\hline$", lambda _: next(rules), table)
-    notes = [f"% {' '.join(note.split())}" for note in _paper_notes(results)]
+    notes = [*_paper_notes(results), *map(": ".join, signatures(results))]
+    notes = [f"% {' '.join(note.split())}" for note in notes]
     return "\n".join([r"% Needs \usepackage{booktabs}.", *notes, table, ""])
 
 
@@ -163,17 +235,10 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _csv_columns(results: Results) -> list[str]:
-    """Scripts may count columns, so the first release's come first."""
-    usual = [*METRICS, p_key("bleu"), *(f"{name}_signature" for name in METRICS)]
-    own = [key for name in results.metrics for key in (name, p_key(name), f"{name}_signature")]
-    own.sort(key=lambda key: usual.index(key) if key in usual else len(usual))
-    further = {key for scores in results.runs[0].scores.values() for key in scores} - set(own)
-    return own + [key for key in robustness.KEYS if key in further]
-
-
 def as_csv(results: Results) -> str:
-    output, columns = io.StringIO(), _csv_columns(results)
+    columns = [key for name in results.metrics for key in (name, p_key(name), f"{name}_signature")]
+    further = (key for scores in results.runs[0].scores.values() for key in scores)
+    output, columns = io.StringIO(), list(dict.fromkeys([*columns, *further]))
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(["system", "checkpoint", "seed", "test_set", *columns])
     signatures = {f"{name}_signature": _inert(text) for name, text in results.signatures.items()}
@@ -183,3 +248,12 @@ def as_csv(results: Results) -> str:
             cells = {key: f"{value:.4f}" for key, value in scores.items()} | signatures
             writer.writerow([*names, *(cells.get(column, "") for column in columns)])
     return output.getvalue()
+
+
+RENDERERS = {
+    "table": as_table,
+    "csv": as_csv,
+    "json": Results.to_json,
+    "latex": as_latex,
+    "markdown": as_markdown,
+}

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 LOG_NAME = "train.log"
+_WORSE_THAN_GUESSING = 20  # Bits a token, for any vocabulary of up to a million pieces.
 
 Curves = dict[str, list[dict[str, float]]]
 
@@ -35,3 +36,14 @@ def read_curves(path: Path) -> Curves:
             if "num_updates" in numbers:
                 reports[kind][numbers["num_updates"]] = numbers  # A resumed run's line wins.
     return {kind: [found[update] for update in sorted(found)] for kind, found in reports.items()}
+
+
+def has_diverged(curves: Curves) -> bool:
+    """Whether the loss ended as NaN, or much further above its lowest than overfitting takes it."""
+    for kind, rows in curves.items():
+        if kind == "valid" and rows and "loss" not in rows[-1]:  # It was not finite.
+            return True
+        losses = [row.get("nll_loss", row["loss"]) for row in rows if "loss" in row]
+        if losses and losses[-1] > min(2 * min(losses) + 1, _WORSE_THAN_GUESSING):
+            return True
+    return False

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-import numpy as np
 from tabulate import tabulate
 
+from fairseq_advaug.evaluation import caveats, controls
 from fairseq_advaug.evaluation.results import Results, Verdict
-from fairseq_advaug.evaluation.scores import Measure
-from fairseq_advaug.evaluation.significance import gains_over_seeds, interval
+from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, Significance, significance
 from fairseq_advaug.evaluation.training_log import Curves
 
 _LAST_SHARE = 0.2  # Of a run's validations, over which its loss must have stopped falling.
@@ -28,6 +27,7 @@ class Standing:
     seconds: float
     is_still_improving: bool
     changed_schedule: bool
+    has_diverged: bool = False
 
 
 def is_still_improving(curves: Curves) -> bool:
@@ -56,48 +56,100 @@ def ranked_lines(standings: Sequence[Standing], label: str) -> list[str]:
     systems = _by_system(standings)
     rows = _table({name: systems[name] for name in ranking(standings)}, label)
     table = tabulate([[*row[1:], row[0]] for row in rows], "firstrow", disable_numparse=True)
-    return [*table.splitlines(), *(f"Warning: {each}" for each in _warnings(systems))]
+    warnings = _warnings(systems)
+    if names := dict.fromkeys(each.system for each in standings if each.has_diverged):
+        warnings.insert(0, f"Diverged: {', '.join(names)}. Try a lower learning rate.")
+    return [*table.splitlines(), *(f"Warning: {each}" for each in warnings)]
 
 
-def judge(standings: Sequence[Standing], results: Results, measures: Sequence[Measure]) -> Verdict:
-    """Standings and measures follow the runs of `results`. The measures are of the test set."""
-    systems, order = _by_system(standings), ranking(standings)
-    label, baseline, winner = results.metrics[results.main_metric], standings[0].system, order[0]
+def judge(results: Results, standings: Sequence[Standing]) -> Verdict:
+    """`results` are fresh from `score`. The first standing is of the baseline."""
+    systems, order, label = _by_system(standings), ranking(standings), results.main_label
+    baseline, winner, test_set = standings[0].system, order[0], results.clean_sets[0]
     valid = {name: mean(each.score for each in runs) for name, runs in systems.items()}
     seconds = {name: mean(each.seconds for each in runs) for name, runs in systems.items()}
-    tested = {
-        name: [m for m, each in zip(measures, standings, strict=True) if each.system == name]
-        for name in systems
-    }
-    test = {name: mean(each.score for each in found) for name, found in tested.items()}
-    verdict = Verdict(winner, [], _warnings(systems), _table(systems, label))
-    if len(systems) == 1:
+    warnings = [*caveats.warnings(results), *_warnings(systems)]
+    verdict = Verdict(winner, [], warnings, _table(systems, label))
+    rival = next((name for name in order if name != baseline), baseline)
+    cost = f"A run of {rival} took {_duration(seconds[rival])} to train"
+    if rival == baseline:
+        verdict.sentences.append(
+            f"{winner} scores {valid[winner]:.2f} {label} on validation and "
+            f"{results.mean(winner, test_set, results.main_metric):.2f} on {_the_set(results)}."
+        )
+    else:
+        other = rival if winner == baseline else baseline
+        verdict.gain, test = _gain(results, rival, baseline)
+        verdict.interval = [test.low, test.high] if test else None
         verdict.sentences += [
-            f"{winner} scores {valid[winner]:.2f} {label} on validation and {test[winner]:.2f} on "
-            "the test set. There is no other system to compare it with.",
-            f"A run took {_duration(seconds[winner])} to train.",
+            f"{winner} wins on validation, with {valid[winner]:.2f} {label} against "
+            f"{valid[other]:.2f} for {other}.",
+            _comparison(results, rival, baseline),
         ]
-        return verdict
-
-    rival = next(name for name in order if name != baseline)
-    other = rival if winner == baseline else baseline
-    before, after = (np.array([m.resampled for m in tested[name]]) for name in (baseline, rival))
-    verdict.gain = test[rival] - test[baseline]
-    verdict.interval = low, high = list(interval(gains_over_seeds(before, after)))
-    covers = "the choice of test sentences" + (
-        " and of seeds" if len(before) > 1 else ", but with one run each not that of the seed"
-    )
-    outcome = "is within chance" if low <= 0 <= high else f"is a {'gain' if low > 0 else 'loss'}"
-    verdict.sentences += [
-        f"{winner} wins on validation, with {valid[winner]:.2f} {label} against "
-        f"{valid[other]:.2f} for {other}.",
-        f"On the test set, {rival} scores {verdict.gain:+.2f} {label} against {baseline}, with a "
-        f"95% interval from {low:+.2f} to {high:+.2f}. That {outcome}. "
-        f"The interval covers {covers}.",
-        f"A run of {rival} took {_duration(seconds[rival])} to train, which is "
-        f"{seconds[rival] / seconds[baseline]:.1f} times as long as one of {baseline}.",
-    ]
+        cost += f", which is {seconds[rival] / seconds[baseline]:.1f} times as long as one of "
+        cost += baseline
+    if results.background.start:
+        verdict.sentences.append(_comparison(results, winner, results.background.start))
+    if test_set in results.controls:
+        verdict.sentences.append(_controls(results, list(dict.fromkeys([rival, baseline]))))
+    verdict.sentences += [f"{cost}.", *caveats.data_notes(results)]
     return verdict
+
+
+def _the_set(results: Results) -> str:
+    return f"the test set of {caveats.counted(results.size_of(results.clean_sets[0]), 'sentence')}"
+
+
+def _gain(results: Results, system: str, other: str) -> tuple[float, Significance | None]:
+    name = results.clean_sets[0]
+    after, before = (results.mean(each, name, results.main_metric) for each in (system, other))
+    if results.size_of(name) < FEWEST_SENTENCES:
+        return after - before, None
+    resampled = ([run.resampled[name] for run in results.systems[x]] for x in (other, system))
+    return after - before, significance(*resampled)
+
+
+def _comparison(results: Results, system: str, other: str) -> str:
+    gain, test = _gain(results, system, other)
+    text = (
+        f"On {_the_set(results)}, {system} scores {gain:+.2f} {results.main_label} against {other}"
+    )
+    if diverged := caveats.diverged_among(results, other, system):
+        return f"{text}. That says nothing of the methods, as {' and '.join(diverged)} diverged."
+    if test is None:
+        return f"{text}. That is too few sentences for a judgement."
+    text += f", with a 95% interval from {test.low:+.2f} to {test.high:+.2f}. "
+    if test.low <= 0 <= test.high:
+        text += "That is within chance"
+    else:
+        kind, lead = "gain", (system, other, test.low)
+        if test.high < 0:
+            kind, lead = "loss", (other, system, -test.high)
+        if doubt := caveats.doubt(results, *lead):
+            return f"{text}That does not count as a {kind}, because {doubt}."
+        if results.background.kept or results.background.test_is_validation:
+            text += f"That need not be a {kind} on new text, which this test set is not"
+        else:
+            text += f"That is a {kind}"
+    has_seeds = min(len(results.systems[each]) for each in (system, other)) > 1
+    seeds = " and of seeds" if has_seeds else ", but with a single run not that of the seed"
+    return f"{text}. The interval covers the choice of test sentences{seeds}."
+
+
+def _controls(results: Results, systems: Sequence[str]) -> str:
+    name, main = results.clean_sets[0], results.main_metric
+    control = results.controls[name]
+
+    def for_each(key: str, form: str) -> str:
+        means = {system: form.format(results.mean(system, name, key)) for system in systems}
+        return " and ".join(f"{value} for {system}" for system, value in means.items())
+
+    return (
+        f"The untranslated source scores {control[main]:.2f} {results.main_label} there, against "
+        f"{for_each(main, '{:.2f}')}. The share of words that are copied from the source is "
+        f"{for_each(controls.COPIED_WORDS, '{:.0f}%')}, and "
+        f"{control[controls.REFERENCES_COPIED_WORDS]:.0f}% in the references."
+    )
 
 
 def _duration(seconds: float) -> str:

@@ -1,20 +1,19 @@
 """The last stages of a comparison: the report with its verdict, and the winner's bundle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_advaug.common.files import scratch_beside
-from fairseq_advaug.evaluation.evaluate import Evaluation
-from fairseq_advaug.evaluation.inputs import Entry
-from fairseq_advaug.evaluation.report import PAGE_NAME, write_report
-from fairseq_advaug.evaluation.results import CLEAN
-from fairseq_advaug.evaluation.saving import save_scores, save_translation
-from fairseq_advaug.evaluation.scores import DEFAULT_METRICS
+from fairseq_advaug.evaluation.choices import DEFAULT_METRICS
+from fairseq_advaug.evaluation.report import PAGE_NAME
+from fairseq_advaug.evaluation.results import Run
+from fairseq_advaug.evaluation.saving import save_folder
+from fairseq_advaug.evaluation.scores import score
 from fairseq_advaug.evaluation.training_log import read_curves
 from fairseq_advaug.evaluation.verdict import best_run, judge
 from fairseq_advaug.experiments.data import Data
-from fairseq_advaug.experiments.scoring import Translation, Validation
+from fairseq_advaug.experiments.scoring import Translation, Validation, metrics_of
 from fairseq_advaug.inference.bundle import MANIFEST_NAME, MODEL_NAMES
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import KeptStage, Stage
@@ -54,32 +53,18 @@ class Report(Stage):
 
     def run(self) -> None:
         first, folder = self.translations[0], self.outputs[0].parent
-        runs = [each.validation.scored for each in self.translations]
         standings = [each.validation.standing() for each in self.translations]
-        options = first.validation.options
-        options = replace(
-            options, metrics=list(dict.fromkeys([*options.metrics, *DEFAULT_METRICS]))
-        )
-        entries = [Entry(run.method.name, run.model) for run in runs]
-        evaluation = Evaluation(self.data.path, entries, [first.test.files], options)
-        results = evaluation.results
-        for old in [*folder.glob("translations/*.txt"), *folder.glob("figures/*-[0-9]*.*")]:
-            old.unlink()  # Of systems that are no longer compared.
-        for number, (each, result) in enumerate(
-            zip(self.translations, results.runs, strict=True), 1
-        ):
+        texts, runs = first.test.files.read(), []
+        names = list(dict.fromkeys([self.settings["metric"], *DEFAULT_METRICS]))
+        for each, standing in zip(self.translations, standings, strict=True):
             run = each.validation.scored
-            evaluation.take_translations(number, load_json(each.outputs[0]))
-            result.seed, result.curves = run.seed, read_curves(run.training.log_path)
-            for name in result.hypotheses:
-                save_translation(folder, number, result, name)
-        lenpens = {each.lenpen for each in standings}
-        penalty = f"{lenpens.pop():g}" if len(lenpens) == 1 else "as chosen on validation"
-        results.search = f"beam {options.beam}, length penalty {penalty}"
-        evaluation.score()
-        results.verdict = judge(standings, results, evaluation.measures[CLEAN, results.main_metric])
-        save_scores(folder, results)
-        write_report(results, folder)
+            known = run.method.name, f"{run.name}/{run.model.name}", run.seed
+            curves, search = read_curves(run.training.log_path), {"beam": self.settings["beam"]}
+            done = load_json(each.outputs[0])
+            runs.append(Run(*known, curves, **done, **search, lenpen=standing.lenpen))
+        results = score(runs, [texts], metrics_of(self.data, texts, names, first.validation.cpu))
+        results.verdict = judge(results, standings)
+        save_folder(folder, results)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,23 +1,27 @@
 """The stages that follow a run's training: its score on validation, and its translations."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_advaug.common.lines import write_lines
+from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.evaluate import Evaluation, Options
-from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet
-from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.evaluation import results
+from fairseq_advaug.evaluation.inputs import EvaluationSet, Texts, in_direction
+from fairseq_advaug.evaluation.metrics import METRICS, Metric
 from fairseq_advaug.evaluation.results import CLEAN
-from fairseq_advaug.evaluation.scores import length_ratio
-from fairseq_advaug.evaluation.training_log import read_curves
+from fairseq_advaug.evaluation.scores import metrics_for, score
+from fairseq_advaug.evaluation.training_log import has_diverged, read_curves
+from fairseq_advaug.evaluation.translation import translate_set
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.own_code import own_code
 from fairseq_advaug.experiments.runs import Run, RunPlanner
 from fairseq_advaug.experiments.testing_text import TestSet
 from fairseq_advaug.experiments.training import LAST, LanguageModels, Position, Training
+from fairseq_advaug.inference.loading import load_checkpoint
+from fairseq_advaug.inference.search import Search
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.runner.store import load_json, save_json
@@ -30,15 +34,9 @@ def default_lenpens(out: Path) -> list[float]:
     return [1.0] if used and all(each == [1] for each in used) else [0.6, 1.0, 1.5, 2.0, 3.0]
 
 
-def options_for(planner: RunPlanner, data: Data) -> Options:
-    experiment, (source, target) = planner.experiment, data.corpus.langs
-    return Options(
-        experiment.beam,
-        cpu=not planner.gpus,
-        metrics=[experiment.metric],
-        source_lang=source,
-        target_lang=target,
-    )
+def metrics_of(data: Data, texts: Texts, names: list[str], cpu: bool) -> dict[str, Metric]:
+    settings = in_direction(Record.load(data.path).settings, *data.corpus.langs)
+    return metrics_for(settings, [texts], names, cpu=cpu)
 
 
 class _Tried(NamedTuple):
@@ -54,7 +52,7 @@ class Validation(Stage):
     """Translates the validation set with each length penalty, and keeps the best."""
 
     scored: Run
-    options: Options
+    cpu: bool
     is_heavy: bool = True
 
     summary = "translate and score the validation set"
@@ -81,18 +79,22 @@ class Validation(Stage):
             },
             needs=[run.last_stage],
             scored=run,
-            options=options_for(planner, run.data),
+            cpu=not planner.gpus,
         )
 
     def run(self) -> None:
         run, found = self.scored, {}
-        valid = EvaluationSet(CLEAN, self.inputs["source"], [self.inputs["reference"]])
-        entries, lenpens = [Entry(run.method.name, run.model)], self.settings["lenpens"]
-        evaluation = Evaluation(run.data.path, entries, [valid], self.options)
-        for lenpen, results in zip(lenpens, evaluation.with_each_lenpen(lenpens), strict=True):
-            lines = results.runs[0].hypotheses[CLEAN]
-            score = results.runs[0].scores[CLEAN][results.main_metric]
-            found[lenpen] = _Tried(score, length_ratio(lines, results.references[0]), lines)
+        valid = EvaluationSet(CLEAN, self.inputs["source"], [self.inputs["reference"]]).read()
+        metric, search = self.settings["metric"], Search(self.settings["beam"])
+        metrics = metrics_of(run.data, valid, [metric], self.cpu)
+        translator = load_checkpoint(run.model, run.data.corpus, self.cpu)
+        tried = translator.best_by_lenpen(valid.sources[CLEAN], search, self.settings["lenpens"])
+        for lenpen, translations in tried.items():
+            lines = [each.text for each in translations]
+            own = results.Run(run.method.name, run.name, run.seed, hypotheses={CLEAN: lines})
+            own.words[CLEAN] = list(map(translator.scored_words, translations))
+            scores = score([own], [valid], metrics).runs[0].scores[CLEAN]
+            found[lenpen] = _Tried(scores[metric], scores["length_ratio"], lines)
         best = max(found, key=lambda lenpen: (found[lenpen].score, -abs(lenpen - 1)))
         write_lines(self.outputs[0].with_suffix(".txt"), found[best].lines)
         standing = Standing(
@@ -103,6 +105,7 @@ class Validation(Stage):
             length_ratio=found[best].length_ratio,
             seconds=_seconds(run.training),
             is_still_improving=is_still_improving(read_curves(run.training.log_path)),
+            has_diverged=has_diverged(read_curves(run.training.log_path)),
             changed_schedule=run.training.changed_schedule(),
         )
         save_json(self.outputs[0], asdict(standing))
@@ -134,7 +137,7 @@ class Translation(Stage):
             out=validation.out,
             name=f"{run.name}/translate-{test.name}",
             outputs=[run.training.folder / f"translations-{test.name}.json"],
-            settings={"beam": validation.options.beam},
+            settings={"beam": validation.settings["beam"]},
             inputs={
                 "model": run.model,
                 "validation": validation.outputs[0],
@@ -148,11 +151,10 @@ class Translation(Stage):
 
     def run(self) -> None:
         run = self.validation.scored
-        options = replace(self.validation.options, lenpen=self.validation.standing().lenpen)
-        entries = [Entry(run.method.name, run.model)]
-        evaluation = Evaluation(run.data.path, entries, [self.test.files], options)
-        evaluation.translate()
-        save_json(self.outputs[0], evaluation.translations_of(1))
+        search = Search(self.settings["beam"], self.validation.standing().lenpen)
+        translator = load_checkpoint(run.model, run.data.corpus, self.validation.cpu)
+        done = translate_set(translator, self.test.files.read(), search)
+        save_json(self.outputs[0], asdict(done))
 
 
 def stock_bleu(run: Run, planner: RunPlanner) -> Stage:

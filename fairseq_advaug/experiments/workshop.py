@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.record import RECORD_NAME, Record
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.evaluate import Evaluation
 from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.experiments.backtranslation import with_synthetic_pairs
@@ -30,7 +29,7 @@ from fairseq_advaug.experiments.recommendation import (
     recommend,
 )
 from fairseq_advaug.experiments.runs import Run, RunPlanner
-from fairseq_advaug.experiments.scoring import options_for
+from fairseq_advaug.experiments.scoring import metrics_of
 from fairseq_advaug.experiments.space import space_of
 from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
@@ -249,7 +248,7 @@ class Workshop:
         sets = test_sets(self.planner, data)
         for each in sets:
             clean = EvaluationSet(each.name, each.files.source, each.files.references)
-            Evaluation(data.path, [], [clean], options_for(self.planner, data))
+            metrics_of(data, clean.read(), [self.experiment.metric], not self.planner.gpus)
         return sets
 
     def back_translation(self) -> list[Stage]:

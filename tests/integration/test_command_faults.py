@@ -13,6 +13,8 @@ from unittest import mock
 import pytest
 from harness import PLUGIN, cli, contents, refusal, succeeds
 
+from fairseq_advaug.common.outputs import ANY_WRITER, LEDGER_NAME, enter_in_ledger
+
 WRITERS = [
     *("prepare", "add-synthetic", "export", "bundle", "ctranslate2"),
     *("translate", "noise", "evaluate", "report"),
@@ -59,6 +61,10 @@ def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+def files(folder):
+    return {name: each for name, each in contents(folder).items() if LEDGER_NAME not in name}
+
+
 def ctrl_c():
     """At the last moment, when everything is written and about to get its name."""
     interrupt = mock.Mock(side_effect=KeyboardInterrupt)
@@ -74,13 +80,14 @@ def test_a_fault_while_writing_destroys_nothing(writer, tmp_path, fault, message
         earlier = output / REPLACE_A_FILE[name]
         earlier.parent.mkdir(exist_ok=True)
         earlier.write_text("an earlier result")
-    before = contents(tmp_path)
+        enter_in_ledger(earlier, ANY_WRITER)
+    before = files(tmp_path)
     with fault():
         result = cli(*arguments, output)
     assert result.returncode != 0 and message in result.stderr.splitlines()[-1]
-    assert contents(tmp_path) == before
+    assert files(tmp_path) == before
     succeeds(*arguments, output)
-    assert contents(tmp_path) != before
+    assert files(tmp_path) != before
 
 
 def test_an_unwritable_place_is_named(writer, tmp_path):

@@ -10,12 +10,20 @@ import sys
 
 import pytest
 import torch
-from harness import ADVAUG, STOCK, augment, cli, generate, load, refusal, succeeds, train
+from harness import (
+    ADVAUG,
+    STOCK,
+    augment,
+    cli,
+    generate,
+    load,
+    refusal,
+    succeeds,
+    train,
+)
 
-from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.evaluation import figures
 from fairseq_advaug.evaluation.results import Results, Run
-from fairseq_advaug.evaluation.scores import Scorer
 from fairseq_advaug.evaluation.training_log import read_curves
 
 NAME = '=1+1 <b>"$x^$" & _co'
@@ -45,20 +53,19 @@ def evaluated(data, trained, weak, tmp_path_factory):
     return folder
 
 
-def test_scores_and_significance_equal_the_sacrebleu_commands(evaluated):
+def test_scores_equal_the_sacrebleu_commands(evaluated):
     results = Results.load(evaluated / "results.json")
-    files = [next((evaluated / "translations").glob(f"{run}-*typos*")) for run in (1, 2)]
+    (file,) = (evaluated / "translations").glob("2-*typos*")
 
     def sacrebleu(*flags):
         command = [sys.executable, "-m", "sacrebleu", evaluated / "first", evaluated / "second"]
         return json.loads(subprocess.check_output([*command, "--force", "--width=6", *flags]))
 
     ours = results.runs[1].scores["typos:0.1"]
-    theirs = sacrebleu("-i", files[1], "-m", "bleu", "chrf")
+    theirs = sacrebleu("-i", file, "-m", "bleu", "chrf")
     for name, score in zip(("bleu", "chrf"), theirs, strict=True):
         assert 10 < ours[name] == pytest.approx(score["score"], abs=1e-6)
         assert results.signatures[name] == score["signature"]
-    assert ours["p_value"] == sacrebleu("-i", *files, "--paired-bs")[1]["BLEU"]["p_value"]
     assert results.runs[3].scores["clean"]["p_value"] == 1
 
 
@@ -98,13 +105,6 @@ def test_mismatched_inputs_are_refused(data, separate_data, trained):
     assert "a name, then" in refusal("evaluate", data, "--system", trained)
 
 
-def test_the_target_language_and_its_case_choose_the_metric():
-    scorer = Scorer(Settings("en", "zh", lowercase=True), [["我们喜欢猫"]])
-    assert "case:lc" in scorer.signatures()["bleu"] and "tok:zh" in scorer.signatures()["bleu"]
-    tokenised = Scorer(Settings("de", "en"), [["It's a dog, too."]])
-    assert tokenised.scores(["x"], ["It 's a dog , too ."])["tokenized_bleu"] == pytest.approx(100)
-
-
 def test_a_name_stays_text_in_the_csv(evaluated):
     with (evaluated / "scores.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -129,7 +129,7 @@ def test_the_report_is_self_contained_and_users_text_stays_text(evaluated, tmp_p
     succeeds("report", evaluated, "--output", tmp_path, "--title", MARKUP)
     page = Page(tmp_path / "report.html")
     assert not page.tags & {"script", "b", "i", "link"}
-    assert NAME in page.text and page.text.count(MARKUP) > 3 and "a <i> 'b'" in page.text
+    assert NAME in page.text and page.text.count(MARKUP) > 3
     assert "±" in page.text
     assert all(address.startswith("data:image/svg+xml") for address in page.addresses)
     names = {path.stem.rpartition("-")[0] for path in (tmp_path / "figures").glob("*.pdf")}
@@ -167,8 +167,10 @@ def test_a_preview_marks_changes_that_raise_the_loss_and_shows_soft_words(
 ):
     flags = [*ADVAUG, *augment("sca", lms), "--finetune-from-model", trained, "--lr=1e-5"]
     train(data, tmp_path, *flags, "--augment-prob=1", "--advaug-src-ratio=1", updates=1)
-    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=4")
-    assert output == succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=4")
+    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=4", "--pairs=0")
+    assert output == succeeds(
+        "preview", data, tmp_path / "checkpoint_last.pt", "--count=4", "--pairs=0"
+    )
     losses = torch.tensor([float(loss) for loss in re.findall(r"loss (\S+) bits", output)]).view(
         4, 3
     )
@@ -179,12 +181,47 @@ def test_a_preview_marks_changes_that_raise_the_loss_and_shows_soft_words(
     assert "note" not in output and "soft target word" in output
 
 
+def diagnosis(*arguments):
+    """Each row's label, with its numbers."""
+    lines = succeeds("preview", *arguments, "--count=0", "--pairs=30").splitlines()
+    rows = [re.split(r"  +", line) for line in lines if re.search(r"\d%?$", line)]
+    return [(label, [float(cell.rstrip("%")) for cell in cells]) for label, *cells in rows]
+
+
+def test_a_diagnosis_sets_the_attack_against_chance_and_has_fairseqs_loss(data, trained, tmp_path):
+    rows = diagnosis(data, trained)
+    flags = [*STOCK, "--finetune-from-model", trained, "--lr=0"]
+    (stock,) = train(data, tmp_path, *flags, updates=1).stats("valid")
+    assert rows[0][1][1] == pytest.approx(stock["nll_loss"], abs=0.01)
+    for column in (0, 1):
+        on_source, _, _, attack, candidates, words = (cells[column] for _, cells in rows[1:7])
+        assert attack > max(candidates, words) and min(candidates, words) > on_source > 0
+    assert "decoder's likeliest" in rows[7][0] and min(rows[7][1]) > 50 > max(rows[9][1])
+    assert [label for label, _ in rows[-2:]] == ["aut", "adv"]
+
+
+def test_a_diagnosis_measures_gradients_with_their_weights_and_knows_soft_words(
+    data, lms, trained, tmp_path
+):
+    state = load(trained)
+    state["cfg"]["criterion"] |= {"advaug_src_ratio": 0, "advaug_tgt_ratio": 0}
+    state["cfg"]["task"]["augment"] = "sca:top-k=1:side=source"
+    torch.save(state, model := tmp_path / "model.pt")
+    # An attack on no word has the clean loss's own gradient, as the model has no dropout.
+    flags = ["--terms=clean,advgen:weight=0.5", "--source-lm", lms / "src" / "checkpoint_best.pt"]
+    *rows, (_, hits), (_, weight), augmented, advgen = diagnosis(data, model, *flags)
+    assert advgen == ("advgen", [0.5, 1]) and all(cells == [0, 0] for _, cells in rows[1:7])
+    assert augmented[0] == "clean, on the augmented batch" and 0 < augmented[1][1] < 1
+    assert hits == weight and min(hits) > 0  # The soft word of top-k=1 is the likeliest word.
+
+
 def test_a_preview_says_what_it_lacks(data, lms, tmp_path):
     copied = shutil.copytree(lms, tmp_path / "lms", symlinks=True)
     train(data, tmp_path, *STOCK, *augment("sca", copied), updates=1)
     shutil.rmtree(copied)
-    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--beam=1")
+    output = succeeds("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--pairs=5")
     assert "no joint LM" in output and "--source-lm" in output and "adversarial 2" in output
+    assert "no gradients can be measured" in output
 
 
 def test_a_preview_needs_only_the_lm_of_training_and_is_quiet(data, lms, tmp_path):
@@ -198,5 +235,5 @@ def test_a_preview_needs_only_the_lm_of_training_and_is_quiet(data, lms, tmp_pat
         "--disable-validation",
         updates=1,
     )
-    result = cli("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--beam=1")
+    result = cli("preview", data, tmp_path / "checkpoint_last.pt", "--count=1", "--pairs=5")
     assert "adversarial 2" in result.stdout and "note" not in result.stdout and not result.stderr

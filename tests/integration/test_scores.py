@@ -14,13 +14,10 @@ import pytest
 import torch
 from harness import cli, refusal, succeeds, train
 from sacrebleu import BLEU, CHRF
-from sacrebleu.significance import PairedTest
 
-from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.evaluation import figures, significance
 from fairseq_advaug.evaluation.metrics import METRICS, ngrams
 from fairseq_advaug.evaluation.results import Results
-from fairseq_advaug.evaluation.scores import Scorer
 
 
 def sentences(seed, error_rate=0.0, count=60):
@@ -55,19 +52,25 @@ def two_systems(write):
     ]
 
 
-def test_each_metric_and_its_p_equal_sacrebleus(two_systems, monkeypatch):
+def test_each_metric_equals_sacrebleus_and_its_p_that_of_a_plain_bootstrap(
+    two_systems, monkeypatch
+):
     monkeypatch.setattr(ngrams, "_LINES_AT_ONCE", 7)
     monkeypatch.setattr(significance, "_DRAWS_AT_ONCE", 7 * 60)
     results = evaluated(*two_systems)
     ours = results["runs"][1]["scores"]["clean"]
-    systems = [("worse", sentences(1, 0.3)), ("better", sentences(1, 0.27))]
+    texts = sentences(1, 0.3), sentences(1, 0.27)
     for name, metric in {"bleu": BLEU(), "chrf": CHRF(), "chrf++": CHRF(word_order=2)}.items():
-        _, theirs = PairedTest(systems, {name: metric}, [sentences(1)], "bs", 1000)()
-        theirs = list(theirs.values())[1][1]
-        p_value = ours["p_value" if name == "bleu" else f"{name}_p_value"]
-        assert ours[name] == pytest.approx(theirs.score)
-        assert 0.002 < p_value == pytest.approx(theirs.p_value, abs=0.0011)
+        assert ours[name] == pytest.approx(metric.corpus_score(texts[1], [sentences(1)]).score)
         assert results["signatures"][name] == str(metric.get_signature())
+        rows = [np.array(metric._extract_corpus_statistics(x, [sentences(1)])) for x in texts]
+        gains = [
+            np.diff([metric._compute_score_from_stats(x[drawn].sum(0)).score for x in rows])
+            for drawn in np.random.default_rng(12345).choice(60, (1000, 60))
+        ]
+        p_value = ours["p_value" if name == "bleu" else f"{name}_p_value"]
+        smaller_tail = min(np.mean(np.less(gains, 0)), np.mean(np.greater(gains, 0)))
+        assert 0.01 < p_value == pytest.approx(2 * smaller_tail, abs=0.003)
     assert 0 < ours["tokenized_bleu_p_value"] < 1
 
 
@@ -75,10 +78,10 @@ def test_the_bootstrap_of_many_lines_takes_little_memory(monkeypatch):
     monkeypatch.setattr(significance, "RESAMPLES", 200)
     statistics = np.ones((100_000, 10))
     tracemalloc.start()
-    scores = significance.resampled_scores(statistics, lambda totals: totals[0], seed=1)
+    scores = significance.resampled_scores(statistics, lambda totals: totals[0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert scores.tolist() == [100_000] * 200 and peak < 100e6  # All draws at once take 160e6.
+    assert scores == [100_000] * 200 and peak < 100e6  # All draws at once take 160e6.
 
 
 @pytest.mark.parametrize(
@@ -93,10 +96,79 @@ def test_the_bootstrap_of_many_lines_takes_little_memory(monkeypatch):
         ("yor", "Ẹ̀kọ́ dára gan an ni", "13a"),
     ],
 )
-def test_a_perfect_translation_scores_100_whatever_its_language_is_called(lang, line, tokenizer):
-    scorer = Scorer(Settings("en", lang, tokenizer="none"), [[line]])
-    assert f"tok:{tokenizer}" in scorer.signatures()["bleu"]
-    assert list(scorer.scores([line], [line]).values()) == pytest.approx([100] * 4)
+def test_a_perfect_translation_scores_100_in_any_language(lang, line, tokenizer, write):
+    results = evaluated("-t", lang, "--reference", write("a", [line]), "--hypotheses", "a", "a")
+    assert f"tok:{tokenizer}" in results["signatures"]["bleu"]
+    scores = results["runs"][0]["scores"]["clean"]
+    assert [scores[name] for name in results["metrics"]] == pytest.approx([100] * 4)
+
+
+def test_tokenised_bleu_counts_moses_words_and_case_can_be_ignored(write):
+    files = ["--reference", write("a", ["It's a dog, too."]), "--hypotheses", "a"]
+    results = evaluated("-t=en", *files, write("b", ["it's a dog , too ."]), "--lowercase")
+    assert "case:lc" in results["signatures"]["bleu"]
+    assert results["runs"][0]["scores"]["clean"]["tokenized_bleu"] == pytest.approx(100)
+
+
+def test_a_blank_is_no_reference(write):
+    full = sentences(1)
+    short = [" ".join(line.split()[:4]) for line in full]
+    system = ["--hypotheses", "a", write("short", short), "--metrics", "bleu", "chrf"]
+    patchy = write("patchy", [line * (number % 9 == 0) for number, line in enumerate(full)])
+
+    def scores(*references):
+        return evaluated("--reference", *references, *system)["runs"][0]["scores"]["clean"]
+
+    alone = scores(write("full", full))
+    assert 50 > alone["bleu"] == BLEU().corpus_score(short, [full]).score
+    assert scores("full", patchy) == scores(patchy, "full") == alone
+    assert scores(patchy)["bleu"] == BLEU().corpus_score(short[::9], [full[::9]]).score
+    assert "7 test sentences" in succeeds("evaluate", "--reference", patchy, *system)
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ('<seg id="{number}">{line}</seg>', "SGML or XML"),
+        ("<s id='{number}'>{line}</s>", "SGML or XML"),
+        ("dá@@ ra {line}", "subword pieces"),
+        ("▁dá ra ▁{line}", "subword pieces"),
+        ("H-{number}\t-0.5\t{line}", "fairseq-generate"),
+    ],
+)
+def test_what_is_not_plain_text_is_refused_unless_it_is_a_stray_line(form, cause, write):
+    plain = sentences(1)
+    wrapped = [form.format(number=number, line=line) for number, line in enumerate(plain)]
+    write("plain", plain), write("wrapped", wrapped), write("stray", [wrapped[0], *plain[1:]])
+    for reference, output in (("plain", "wrapped"), ("wrapped", "plain"), ("wrapped", "wrapped")):
+        message = refusal("evaluate", "--reference", reference, "--hypotheses", "a", output)
+        assert "wrapped, line 1" in message and cause in message
+    assert evaluated("--reference=stray", "--hypotheses", "a", "plain", "--metrics=bleu")
+
+
+def test_a_folder_loses_only_its_own_stale_files_and_holds_no_path(two_systems, tmp_path):
+    out = tmp_path / "out"
+    flags = [tmp_path / each if (tmp_path / each).is_file() else each for each in two_systems]
+    flags[3], flags[6] = "worse", "better"
+    succeeds("evaluate", *flags, "--metrics=bleu", "--output", out)
+    succeeds("report", out)
+    assert not [path for path in out.rglob("*.*") if tmp_path.name in path.read_text()]
+    (out / "translations" / "postedits.txt").write_text("mine")
+    again = ["evaluate", *two_systems[:5], "--metrics=bleu", "--output", out]
+    succeeds(*again)
+    names = sorted(path.name for path in (out / "translations").glob("*.txt"))
+    assert names == ["1-worse.1-clean.txt", "postedits.txt"]
+    assert "also an input" in refusal(*again, "--hypotheses", "b", out / "translations" / names[0])
+    for name, command in (
+        ("report.html", ["report", out]),
+        ("scores.md", again),
+        (f"translations/{names[0]}", again),
+    ):
+        content = (out / name).read_text()
+        (out / name).write_text(f"{content}edited")
+        assert f"{name} would be lost" in refusal(*command)
+        assert (out / name).read_text().endswith("edited")
+        (out / name).write_text(content)
 
 
 def test_a_missing_mecab_is_named_before_anything_is_translated(write):
@@ -152,31 +224,33 @@ def test_bundles_of_different_vocabularies_are_compared(data, separate_data, tra
     assert "as DATA" in refusal("evaluate", "--system", "a", trained, *files)
 
 
+def test_a_bundle_is_scored_with_its_stored_length_penalty(data, trained, tmp_path):
+    succeeds("export", trained, "--format=bundle", "--lenpen=-5", "--output", tmp_path / "bundle")
+    system = [data, "--system", "a", tmp_path / "bundle", "--metrics=bleu"]
+    own, named, other = (evaluated(*system, *x) for x in ([], ["--lenpen=-5"], ["--lenpen=5"]))
+    assert own == named and own["search"] == "beam 5, length penalty -5"
+    assert own["runs"][0]["hypotheses"] != other["runs"][0]["hypotheses"]
+    translated = succeeds("translate", tmp_path / "bundle", "--input", data / "test.raw.src")
+    assert own["runs"][0]["hypotheses"]["clean"] == translated.splitlines()
+
+
 def test_translations_are_saved_before_anything_is_scored(data, trained, tmp_path):
     systems = ["--system", "a", trained, "--system", "b", trained, "--beam=1"]
     with mock.patch.object(METRICS["bleu"], "statistics", side_effect=KeyboardInterrupt):
         assert cli("evaluate", data, *systems, "--output", tmp_path).returncode == 130
-    saved = sorted((tmp_path / "translations").iterdir())
+    saved = sorted((tmp_path / "translations").glob("*.txt"))
     assert [len(path.read_text().splitlines()) for path in saved] == [21, 21]
     rescored = evaluated(data, "--hypotheses", "a", saved[0], *systems[3:])["runs"]
     assert rescored[0]["scores"]["clean"].items() < rescored[1]["scores"]["clean"].items()
 
 
-def test_the_first_metric_leads_and_the_old_columns_keep_their_places(two_systems):
+def test_the_first_metric_leads_and_each_has_its_columns(two_systems):
     table = succeeds("evaluate", *two_systems, "--metrics", "chrF++", "bleu").splitlines()
     assert table[0].split() == ["test", "set", "system", "runs", "chrF++", "gain", "p", "BLEU"]
     before, after = table[2].split(), table[3].split()
     assert float(after[4]) == pytest.approx(float(after[3]) - float(before[3]), abs=0.011)
     header, *_ = csv.reader(io.StringIO(succeeds("evaluate", *two_systems, "--format=csv")))
-    assert header[3:9] == [
-        "test_set",
-        "bleu",
-        "chrf",
-        "tokenized_bleu",
-        "p_value",
-        "bleu_signature",
-    ]
-    assert {"chrf++", "chrf++_p_value", "chrf_p_value"} < set(header[11:])
+    assert {"test_set", "bleu", "p_value", "bleu_signature", "chrf++_p_value"} < set(header)
 
 
 def test_names_stay_text_in_latex_and_markdown(two_systems, tmp_path):
@@ -233,5 +307,5 @@ def test_comet_is_optional_gets_its_p_and_loads_safely(two_systems, tmp_path, mo
     torch.save({}, tmp_path / "checkpoints" / "model.ckpt")
     runs = evaluated(*flags, "--hypotheses", "perfect", "reference")["runs"]
     exact = sum(a == b for a, b in zip(sentences(1), sentences(1, 0.3), strict=True))
-    assert runs[0]["scores"]["clean"] == {"comet": pytest.approx(100 * exact / 60)}
-    assert runs[2]["scores"]["clean"] == {"comet": 100, "comet_p_value": 1 / 1001}
+    assert runs[0]["scores"]["clean"]["comet"] == pytest.approx(100 * exact / 60)
+    assert runs[2]["scores"]["clean"].items() > {"comet": 100, "comet_p_value": 2 / 1001}.items()

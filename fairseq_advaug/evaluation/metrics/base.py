@@ -11,20 +11,20 @@ from typing import ClassVar
 import numpy as np
 
 from fairseq_advaug.common.registry import Registry
+from fairseq_advaug.evaluation.choices import DEFAULT_COMET_MODEL
 from fairseq_advaug.text.words import Tokenizer
-
-DEFAULT_COMET_MODEL = "Unbabel/wmt22-comet-da"
 
 
 @dataclass(frozen=True)
 class MetricSetup:
     """What is the same for all systems and test sets."""
 
+    source_lang: str
     target_lang: str
     lowercase: bool
     tokenizer: Tokenizer  # Its `split` gives the words of tokenised BLEU.
     sample: Sequence[str]  # Some references, which show the script.
-    reference_count: int | None  # For each sentence. None if the test sets differ in that.
+    reference_count: int | None  # For each sentence. None if they differ in that.
     tokenize: str | None = None  # sacreBLEU's tokeniser, if the user has chosen one.
     comet_model: str = DEFAULT_COMET_MODEL
     cpu: bool = False
@@ -36,7 +36,7 @@ class Segments:
 
     sources: Sequence[str]
     hypotheses: Sequence[str]
-    references: Sequence[Sequence[str]]  # For each reference file, all its lines.
+    references: Sequence[Sequence[str]]  # For each reference file, its lines. None is blank.
     tokenized: Sequence[str] | None = None  # The hypotheses, if the model's own words are known.
 
 

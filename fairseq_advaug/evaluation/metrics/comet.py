@@ -5,9 +5,7 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from fairseq_advaug.checkpoints.reading import require_safe
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.metrics.base import Metric, MetricSetup, Segments, register_metric
 
@@ -27,6 +25,8 @@ class Comet(Metric):
             raise UsageError(
                 f"--metrics comet needs `pip install 'fairseq-advaug[comet]'` ({error})"
             ) from None
+        from fairseq_advaug.checkpoints.reading import require_safe
+
         logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
         name = setup.comet_model
         try:
@@ -43,6 +43,8 @@ class Comet(Metric):
             ) from None
 
     def statistics(self, segments: Segments) -> np.ndarray:
+        import torch
+
         gpus = int(torch.cuda.is_available() and not self.setup.cpu)
         scores = np.zeros(len(segments.hypotheses))  # [N]
         for references in segments.references:
@@ -57,4 +59,6 @@ class Comet(Metric):
 
     def signature(self) -> str:
         count, version = self.setup.reference_count or "var", metadata.version("unbabel-comet")
-        return f"nrefs:{count}|model:{self.setup.comet_model}|version:{version}"
+        name = self.setup.comet_model
+        name = Path(name).resolve().name if Path(name).exists() else name
+        return f"nrefs:{count}|model:{name}|version:{version}"

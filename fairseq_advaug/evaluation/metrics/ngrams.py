@@ -1,6 +1,5 @@
 """sacreBLEU's metrics, set up for the target language."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,12 +26,6 @@ class _SacreMetric(Metric):
     def _texts(self, segments: Segments, lines: slice) -> tuple[Sequence[str], list[Sequence[str]]]:
         return segments.hypotheses[lines], [each[lines] for each in segments.references]
 
-    def with_references(self, segments: Segments) -> Any:
-        """A copy of sacreBLEU's object, whose `corpus_score` then needs only hypotheses."""
-        holder = copy.copy(self.sacrebleu)
-        holder._ref_cache = holder._cache_references(self._texts(segments, slice(None))[1])
-        return holder
-
     def score(self, totals: np.ndarray) -> float:
         return self.sacrebleu._compute_score_from_stats(totals.astype(int).tolist()).score
 
@@ -43,6 +36,8 @@ class _SacreMetric(Metric):
 
 def _fitting_bleu(setup: MetricSetup) -> BLEU:
     name = setup.tokenize or bleu_tokenizer(setup.target_lang, setup.sample)
+    if name not in BLEU.TOKENIZERS:
+        raise UsageError(f"--tokenize must be one of {', '.join(BLEU.TOKENIZERS)}")
     try:
         return BLEU(setup.lowercase, force=True, tokenize=name)
     except (RuntimeError, ImportError):
