@@ -8,22 +8,9 @@ import regex
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise import edits
-from fairseq_advaug.noise.edits import WORD, Table, Variants, drops, misspellings, slips, swaps
-from fairseq_advaug.noise.edits import with_case_of as with_case_of
-from fairseq_advaug.noise.keyboards import KEYBOARDS, keyboard, read_table
+from fairseq_advaug.noise.edits import WORD, Variants, drops, slips, swaps
+from fairseq_advaug.noise.keyboards import keyboard
 from fairseq_advaug.noise.verbatim import protected_spans, touches
-
-__all__ = [
-    "KEYBOARDS",
-    "WORD",
-    "Table",
-    "drops",
-    "keyboard",
-    "misspellings",
-    "read_table",
-    "slips",
-    "swaps",
-]
 
 PUNCTUATION = regex.compile(r"\p{P}")
 EDITS = ("key", "swap", "drop", "insert", "repeat", "replace")
@@ -127,15 +114,3 @@ KINDS = {
     ),
 }
 TITLE_CASE = Kind(WORD, [lambda word: [word.capitalize()]])
-
-
-def alter(
-    lines: Iterable[str],
-    unit: regex.Pattern[str],
-    kinds: list[Variants],
-    rate: float,
-    seed: int,
-    tally: Tally,
-    min_letters: int = 1,
-) -> Iterator[str]:
-    return Kind(unit, kinds).alter(lines, rate, seed, tally, min_letters)

@@ -8,6 +8,7 @@ from harness import ROOT, cli, refusal, succeeds
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.noise import typos
+from fairseq_advaug.noise.edits import WORD
 from fairseq_advaug.noise.words import WordNoise
 
 
@@ -83,7 +84,7 @@ def test_noise_is_seeded_keeps_lines_aligned_and_reports_what_it_changed(noisy, 
     clean = f"\n{(text / 'train.src').read_text()}\n"
     lines, report = noisy(clean, "typos", "--rate=0.15")
     assert len(lines) == 602 and lines[0] == lines[-1] == ""
-    changed, words = len(changed_words(clean, lines)), len(typos.WORD.findall(clean))
+    changed, words = len(changed_words(clean, lines)), len(WORD.findall(clean))
     assert f"changed {changed:,} of {words:,} words" in report
     assert changed / words == pytest.approx(0.15, abs=0.02)
     assert noisy(clean, "typos", "--rate=0.15")[0] == lines
@@ -107,7 +108,7 @@ def test_word_noise_takes_whole_neighbours_at_its_rate(noisy, data, text, judge)
     )
     changed = changed_words(clean, lines)
     assert len(lines) == 601 and f"changed {len(changed):,} of" in report
-    assert len(changed) / len(typos.WORD.findall(clean)) == pytest.approx(0.1, abs=0.01)
+    assert len(changed) / len(WORD.findall(clean)) == pytest.approx(0.1, abs=0.01)
     noise = WordNoise(BinaryFolder(data, "src", "tgt"), judge, torch.device("cpu"))
     assert all(new in noise.neighbours(old) and new in clean.split() for old, new in changed)
     assert len(noise.neighbours("dog")) == 10
