@@ -17,7 +17,13 @@ dependencies:
   - pytest-xdist
   - pip
   - pip:
+      - babel
+      - ftfy>=6
       - iso639-lang>=2.6
       - langcodes>=3.5.1
+      - openpyxl>=3.1
+      - protobuf
+      - pycld2>=0.42
+      - sentencex>=1
       - subword-nmt==0.3.8
       - ctranslate2

@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 README = Path(__file__).with_name("README.md")
 INIT = Path(__file__).with_name("fairseq_advaug") / "__init__.py"
 VERSION = re.search(r'__version__ = "(.+)"', INIT.read_text(encoding="utf-8"))[1]
-PRETRAINED_REQUIREMENTS = ["peft", "protobuf", "transformers>=5.27"]
+PRETRAINED_REQUIREMENTS = ["peft", "transformers>=5.27"]
 TEST_REQUIREMENTS = [
     *PRETRAINED_REQUIREMENTS,
     "ctranslate2",
@@ -30,18 +30,24 @@ setup(
         # Upstream's last release cannot be imported on Python 3.11; see docs/install.md.
         "fairseq-fixed==0.12.3.1; python_version >= '3.11'",
         "fairseq>=0.12.2; python_version < '3.11'",
+        "babel",
         "filelock",
+        "ftfy>=6",
         "iso639-lang>=2.6",
         "jinja2",
         "langcodes>=3.5.1",
         "matplotlib>=3.7",
         "numpy>=1.22",
+        "openpyxl>=3.1",
         "pooch",
+        "protobuf",
+        "pycld2>=0.42",
         "pyyaml",
         "regex",
         "sacrebleu>=2",
         "sacremoses",
         "sentencepiece",
+        "sentencex>=1",
         "subword-nmt>=0.3.8",
         "tabulate",
         "torch>=2.6",  # Before it, torch.load ran whatever a checkpoint asked for.

@@ -39,7 +39,7 @@ def main() -> None:
             write_lines(Path(scratch, f"text.{lang}"), lines[:2])
         model = ["--pretrained", args.model, "--source-prefix", args.prefix]
         text = ["-sen", "-tde", f"--trainpref={scratch}/text", f"--validpref={scratch}/text"]
-        assert command(["prepare", *text, *model, f"--destdir={scratch}/data"]) == 0
+        assert command(["prepare", *text, "--keep-split", *model, f"--destdir={scratch}/data"]) == 0
         flags = "--arch advaug_pretrained --lr 0 --optimizer sgd --max-update 1 --batch-size 2"
         places = [f"{scratch}/data", "--user-dir", str(PLUGIN), "--save-dir", scratch]
         fairseq_train([*places, *flags.split(), "--no-epoch-checkpoints", "--num-workers=0"])

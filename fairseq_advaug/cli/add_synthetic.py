@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.corpus.synthetic_pairs import add_synthetic
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -13,6 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--generated",
         type=Path,
         nargs="+",
+        action="extend",
         required=True,
         metavar="FILE",
         help="what fairseq-generate or fairseq-interactive printed for the reverse model, "
@@ -25,4 +24,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.synthetic_pairs import add_synthetic
+
     add_synthetic(args.data, args.generated, args.destdir, args.noise, args.tag, args.seed)

@@ -3,9 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.corpus.adoption import adopt
-from fairseq_advaug.corpus.binary import BinaryFolder
-from fairseq_advaug.errors import UsageError
+from fairseq_advaug.cli.prepare import prefixes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,25 +38,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for split in ("valid", "test"):
         add(
             f"--{split}pref",
-            type=lambda text: text.split(","),
+            type=prefixes,
+            action="extend",
             default=[],
             metavar="PREFIX",
             help="the split's raw text, as for prepare (default: decode the binarised text)",
         )
 
 
-def _corpus(args: argparse.Namespace) -> BinaryFolder:
-    source, target = args.source_lang, args.target_lang
-    if source and target:  # A published model often comes with its dictionaries alone.
-        return BinaryFolder(args.data, source, target)
-    if any(args.data.glob("dict.*.txt")) and not any(args.data.glob("*.idx")):
-        raise UsageError(f"{args.data} has only dictionaries; name the pair with -s and -t")
-    found = BinaryFolder.find(args.data, source, target)
-    is_turned = source == found.target_lang or target == found.source_lang
-    return BinaryFolder(args.data, found.target_lang, found.source_lang) if is_turned else found
-
-
 def run(args: argparse.Namespace) -> None:
-    prefixes = {"valid": args.validpref, "test": args.testpref}
-    subwords = args.bpe_codes, args.sentencepiece_model
-    adopt(_corpus(args), *subwords, args.tokenizer, args.lowercase, prefixes)
+    from fairseq_advaug.corpus.adoption import adopt, pair_to_adopt
+
+    corpus = pair_to_adopt(args.data, args.source_lang, args.target_lang)
+    raw = {"valid": args.validpref, "test": args.testpref}
+    adopt(corpus, args.bpe_codes, args.sentencepiece_model, args.tokenizer, args.lowercase, raw)

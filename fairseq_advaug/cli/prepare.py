@@ -2,11 +2,12 @@
 
 import argparse
 import dataclasses
+import glob
+import os
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.corpus.inheritance import inherited_settings
-from fairseq_advaug.corpus.prepare import prepare
+from fairseq_advaug.corpus.findings import CHECKS, Screening
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
 from fairseq_advaug.corpus.with_pretrained import pretrained_settings
 from fairseq_advaug.errors import UsageError
@@ -16,7 +17,10 @@ from fairseq_advaug.text.words import TOKENIZERS
 
 
 def prefixes(text: str) -> list[str]:
-    return [text] if Path(text).is_file() else text.split(",")
+    """Commas part several, unless they belong to the name of files that exist."""
+    return (
+        [text] if os.path.isfile(text) or glob.glob(f"{glob.escape(text)}.*") else text.split(",")
+    )
 
 
 def _delimiter(text: str) -> str:
@@ -31,12 +35,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--trainpref",
         required=True,
         metavar="PREFIX",
-        help="the text is in PREFIX.LANG, or PREFIX is a TSV, CSV, JSON Lines or TMX file; "
-        "any of them may be gzip, xz or bz2",
+        help="the text is in PREFIX.LANG, or PREFIX is a TSV, CSV, Excel, JSON Lines or TMX "
+        "file; text may be gzip, xz or bz2",
     )
     for flag in ("--validpref", "--testpref"):
-        add(flag, type=prefixes, default=[], metavar="PREFIX", help="or several, with commas")
+        add(
+            flag,
+            type=prefixes,
+            action="extend",
+            default=[],
+            metavar="PREFIX",
+            help="or several, with commas",
+        )
     add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add = parser.add_argument
+    add(
+        "--leave-out",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="further test sentences, one a line, that training must not have",
+    )
+    # For compare, which checks the user's files before it shuffles them and holds pairs out.
+    add("--findings", type=Path, help=argparse.SUPPRESS)
     add_text_options(parser)
     parser.set_defaults(workers=1, min_length=Settings.min_length, max_length=Settings.max_length)
 
@@ -54,6 +76,7 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether a table has titles")
     add("--delimiter", type=_delimiter, metavar="CHARACTER", help="of a table, or the word tab")
     add("--quoting", choices=QUOTINGS, help="none if a table's quotation marks are all text")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
     add("--encoding", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
 
     add = parser.add_argument_group("text").add_argument
@@ -120,6 +143,23 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--trim-keep", metavar="FILE", help="raw text in either language, whose pieces stay too")
 
+    add = parser.add_argument_group("leaks and damage").add_argument
+    add(
+        "--keep-split",
+        action="store_const",
+        const=True,
+        help="keep a published split as it is: only count the training pairs that are damaged, "
+        "or share a sentence with validation or test text",
+    )
+    add(
+        "--accept",
+        nargs="+",
+        action="extend",
+        choices=CHECKS,
+        metavar="CHECK",
+        help=f"drop and refuse nothing for these checks: {', '.join(CHECKS)}",
+    )
+
     add = parser.add_argument_group("filters on training pairs, in words before BPE").add_argument
     for flag, words in (
         ("--min-length", Settings.min_length),
@@ -135,6 +175,8 @@ def _given(args: argparse.Namespace, schema: Any) -> dict[str, Any]:
 
 
 def _settings(args: argparse.Namespace) -> Settings:
+    from fairseq_advaug.corpus.inheritance import inherited_settings
+
     given = _given(args, Settings)
     if args.like:
         return dataclasses.replace(inherited_settings(args.like), **given)
@@ -146,6 +188,9 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.prepare import prepare
+
     files = args.trainpref, args.validpref, args.testpref
-    layout = FileOptions(**_given(args, FileOptions))
-    prepare(_settings(args), args.destdir, *files, args.workers, layout, args.like)
+    options = FileOptions(**_given(args, FileOptions))
+    screening = Screening(**_given(args, Screening))
+    prepare(_settings(args), args.destdir, *files, args.workers, options, args.like, screening)

@@ -2,35 +2,30 @@
 
 import logging
 import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import sentencepiece
 
-from fairseq_advaug.common.files import scratch_beside
 from fairseq_advaug.common.lines import text_lines
-from fairseq_advaug.corpus.binary import BinaryFolder, part_name
+from fairseq_advaug.common.outputs import OutputFolder, refuse_inputs
+from fairseq_advaug.corpus.adopted_references import UNKNOWN, WRITER, write_all_references
+from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.prepare import write_references
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings, known_pieces
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.readers import find_text
-from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
 from fairseq_advaug.text.subwords import CODES_HEADER, MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
 
 _SAMPLE_SENTENCES = 300
-_UNKNOWN = "<unk>"
 # What is in a dictionary without coming from the subwords: fillers, and tags such as <BT>.
 _ADDED_SYMBOL = re.compile(r"madeupword\d+|<.+>|\[.+\]|__.+__")
 _MOSES_ESCAPE = re.compile(r"&(?:apos|quot|amp|lt|gt);")
 _MOST_FOREIGN_PIECES = 0.1
 _LEAST_MOSES_LIKE = 0.7
 _LEAST_REPRODUCED = 0.9
-_MOST_ALREADY_SPLIT = 0.05
 
 Sentences = list[list[str]]
 
@@ -59,7 +54,8 @@ def adopt(
         joined_dictionary=symbols[0] == symbols[1],
         fallback="characters",
     )
-    with scratch_beside(corpus.path / RECORD_NAME) as scratch:
+    output = OutputFolder(corpus.path, WRITER, [RECORD_NAME], "folder", RECORD_NAME)
+    with output.update(prune=False) as scratch:
         for lang in corpus.langs:
             (scratch / f"dict.{lang}.txt").symlink_to(corpus.dictionary(lang).resolve())
         settings = _take_subwords(settings, files, bool(sentencepiece_models), scratch)
@@ -68,19 +64,35 @@ def adopt(
         record = Record(settings, adopted=True)
         record.save(scratch)
         _report_reproduction(scratch, samples)
-        record.splits = _references(corpus, settings, prefixes or {}, scratch)
+        record.splits = write_all_references(corpus, settings, prefixes or {}, earlier, scratch)
         record.save(scratch)
-        _move_in(scratch, corpus.path, earlier)
+        for new in list(scratch.iterdir()):
+            # A file that is there already, such as a dictionary or the codes, stays the user's.
+            old = corpus.path / new.name
+            if old.is_file() and old.read_bytes() == new.read_bytes():
+                new.unlink()
+            else:
+                refuse_inputs([old], files, "folder")
     logger.info(f"Adopted {corpus.path}")
     return record
 
 
-def _earlier_adoption(folder: Path) -> bool:
+def pair_to_adopt(folder: Path, source: str | None, target: str | None) -> BinaryFolder:
+    if source and target:  # A published model often comes with its dictionaries alone.
+        return BinaryFolder(folder, source, target)
+    if any(folder.glob("dict.*.txt")) and not any(folder.glob("*.idx")):
+        raise UsageError(f"{folder} has only dictionaries; name the pair with -s and -t")
+    found = BinaryFolder.find(folder, source, target)
+    is_turned = source == found.target_lang or target == found.source_lang
+    return BinaryFolder(folder, found.target_lang, found.source_lang) if is_turned else found
+
+
+def _earlier_adoption(folder: Path) -> Record | None:
     if not (folder / RECORD_NAME).exists():
-        return False
-    if not Record.load(folder).adopted:
+        return None
+    if not (record := Record.load(folder)).adopted:
         raise UsageError(f"{folder} was written by prepare, and every command takes it as it is")
-    return True
+    return record
 
 
 def _take_subwords(
@@ -166,7 +178,7 @@ def _sample(corpus: BinaryFolder, lang: str) -> Sentences:
     """Held-out text comes first, since training text may have been split with dropout."""
     splits = [split for split in ("valid", "test", "train") if corpus.parts(split, lang)]
     sample = corpus.sample(splits[0], lang, _SAMPLE_SENTENCES) if splits else []
-    return [pieces for pieces in sample if pieces and _UNKNOWN not in pieces]
+    return [pieces for pieces in sample if pieces and UNKNOWN not in pieces]
 
 
 def _with_words(
@@ -232,87 +244,3 @@ def _report_reproduction(scratch: Path, samples: Mapping[str, Sentences]) -> Non
                 )
             else:
                 logger.info(finding)
-
-
-def _references(
-    corpus: BinaryFolder, settings: Settings, prefixes: Mapping[str, Sequence[str]], scratch: Path
-) -> dict[str, dict[str, object]]:
-    """Write the text of each held-out split, and return the record's entries of all splits."""
-    entries: dict[str, dict[str, object]] = {}
-    for kind in ("train", "valid", "test"):
-        parts, given = corpus.parts(kind, corpus.source_lang), prefixes.get(kind, ())
-        if len(given) > len(parts):
-            raise UsageError(f"--{kind}pref names more sets than {corpus.path} has ({len(parts)})")
-        for index in range(len(parts)):
-            name = part_name(kind, index)
-            size = len(corpus.dataset(name, corpus.source_lang))
-            entries[name] = {"files": [], "pairs": size, "dropped": {}}
-            if index < len(given):
-                text = find_text(given[index], f"--{kind}pref", corpus.langs, FileOptions())
-                if (count := sum(1 for _ in text.pairs())) != size:
-                    raise UsageError(
-                        f"--{kind}pref {given[index]} has {count:,} pairs, and the binarised "
-                        f"{name} has {size:,}; name the raw text of that split"
-                    )
-                _check_raw_text(text, f"--{kind}pref {given[index]}", corpus, name, scratch)
-                entries[name]["files"] = [str(file) for file in text.files]
-                write_references(name, text.pairs(), settings, scratch)
-            elif kind != "train" and len(corpus.parts(kind, corpus.target_lang)) > index:
-                write_references(name, _decoded(corpus, name, scratch), settings, scratch)
-                logger.warning(
-                    f"warning: {name}.raw.* are decoded from the binarised text, with \ufffd for "
-                    f"<unk>; for scores that others can compare, give the raw text as --{kind}pref"
-                )
-    return entries
-
-
-def _check_raw_text(
-    text: ParallelText, flag: str, corpus: BinaryFolder, split: str, scratch: Path
-) -> None:
-    """fairseq-preprocess has flags of the same names, which take text that is split already."""
-    for side, lang in enumerate(corpus.langs):
-        if not corpus.parts(split, lang):
-            continue
-        codec = Codec(scratch, lang)
-        known = same = already_split = 0
-        for pair, pieces in zip(text.pairs(), corpus.sample(split, lang, sys.maxsize), strict=True):
-            if _UNKNOWN not in pieces:
-                known, line = known + 1, " ".join(pieces)
-                if codec.encode(pair[side]) == line:
-                    same += 1
-                elif pair[side].split() in (pieces, codec.words(line)):
-                    already_split += 1
-        if already_split > _MOST_ALREADY_SPLIT * known:
-            raise UsageError(
-                f"{flag}: the {lang} text has subwords or Moses's escapes already; "
-                "name the text as it was before them, or leave the flag out"
-            )
-        if 2 * same < known:
-            logger.warning(
-                f"warning: {flag}: only {same:,} of {known:,} {lang} sentences give the pieces of "
-                f"the binarised {split}; check that this is its text, --tokenizer and --lowercase"
-            )
-
-
-def _decoded(corpus: BinaryFolder, split: str, scratch: Path) -> Iterator[Pair]:
-    def side(lang: str) -> Iterator[str]:
-        codec = Codec(scratch, lang)
-        for pieces in corpus.sample(split, lang, sys.maxsize):
-            # A model's own <unk> must not count as a match.
-            yield codec.original(" ".join("\ufffd" if x == _UNKNOWN else x for x in pieces))
-
-    return zip(side(corpus.source_lang), side(corpus.target_lang), strict=True)
-
-
-def _move_in(scratch: Path, folder: Path, earlier: bool) -> None:
-    """The record comes last, and no file that adopt did not write is replaced."""
-    files = sorted(
-        (file for file in scratch.iterdir() if not file.is_symlink()),
-        key=lambda file: file.name == RECORD_NAME,
-    )
-    for file in files:
-        theirs = folder / file.name
-        if not earlier and theirs.exists() and theirs.read_bytes() != file.read_bytes():
-            raise UsageError(f"{theirs} is in the way of a file of that name; rename it")
-    for file in files:
-        file.replace(folder / file.name)

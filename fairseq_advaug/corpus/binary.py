@@ -1,7 +1,8 @@
 """fairseq's binarised folders: their file names, and writing a split."""
 
 import itertools
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,10 +73,13 @@ class BinaryFolder:
 
     def sample(self, split: str, lang: str, most: int) -> list[list[str]]:
         """The pieces of up to `most` sentences, spread evenly over the split's first part."""
+        return list(self.pieces(split, lang, -(-len(self.dataset(split, lang)) // most) or 1))
+
+    def pieces(self, split: str, lang: str, step: int = 1) -> Iterator[list[str]]:
         symbols, sentences = self.load_dictionary(lang).symbols, self.dataset(split, lang)
-        chosen = range(0, len(sentences), -(-len(sentences) // most) or 1)
         try:
-            return [[symbols[token] for token in sentences[i].tolist()[:-1]] for i in chosen]
+            for index in range(0, len(sentences), step):
+                yield [symbols[token] for token in sentences[index].tolist()[:-1]]
         except IndexError:
             raise UsageError(
                 f"{self.prefix(split, lang)}.bin was not binarised with {self.dictionary(lang)}; "
@@ -86,6 +90,12 @@ class BinaryFolder:
         """The prefixes that fairseq concatenates for `split`."""
         prefixes = (self.prefix(part_name(split, index), lang) for index in itertools.count())
         return list(itertools.takewhile(lambda prefix: Path(f"{prefix}.idx").is_file(), prefixes))
+
+    def copy_to(self, folder: Path) -> None:
+        """Its files, without subfolders and hidden ones, such as the list of who wrote them."""
+        for file in self.path.iterdir():
+            if file.is_file() and not file.name.startswith("."):
+                shutil.copyfile(file, folder / file.name)
 
 
 def binarise(

@@ -3,26 +3,33 @@
 An exported script reads it without torch, so whatever is about pretrained models is imported late.
 """
 
-import json
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_advaug.common.versioned import Format
+from fairseq_advaug.corpus.findings import Finding
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.text.casing import CasedSegmenter
 from fairseq_advaug.text.dictionary import read_dictionary
-from fairseq_advaug.text.languages import language_code
+from fairseq_advaug.text.languages import language_code, length_in_words
 from fairseq_advaug.text.subwords import BPESegmenter, Segmenter, UnigramSegmenter
 from fairseq_advaug.text.words import TOKENIZERS, Tokenizer
 
 RECORD_NAME = "prepare.json"
-FORMAT_VERSION = 4  # Version 2 lacks `inline_casing`, and 3 the settings for a pretrained model.
+TRAINED_ON_NAME = "trained-on.digests"
+# Version 2 lacks `inline_casing`, and 3 the settings for a pretrained model.
+_FORMAT = Format(4, remedy="run prepare again")
+# Why a pair was dropped, besides the flags of the length filters.
+DAMAGED, HELD_OUT = "damaged", "held out"
 # What version 1 did, which had no settings for it.
 _VERSION_1 = {"fallback": "none", "interpret_langs": False}
 # What becomes of a piece that the dictionary lacks: smaller pieces down to bytes, smaller pieces
 # down to the characters that it has, or <unk>.
 FALLBACKS = ("bytes", "characters", "none")
+_NAME_ON_THE_HUB = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 OF_PRETRAINED = (
     "source_prefix",
     "source_related",
@@ -47,7 +54,7 @@ class Settings:
     max_ratio: float | None = None
     sentencepiece: int = 0  # The size of its vocabulary, if it takes the place of BPE.
     fallback: str = "bytes"
-    inline_casing: bool = field(default=False, kw_only=True)  # The later ones keep their places.
+    inline_casing: bool = False
     # No flag of `prepare` sets the rest. They describe older and adopted folders.
     interpret_langs: bool = True  # Whether the tokeniser treats `eng` as `en`.
     moses_escapes: bool = False
@@ -91,6 +98,17 @@ class Settings:
     def langs(self) -> tuple[str, str]:
         return self.source_lang, self.target_lang
 
+    def rejecting_flag(self, words: Iterable[Sequence[str]]) -> str | None:
+        """The length filter that drops a pair with these words on its two sides, if any does."""
+        shorter, longer = sorted(map(length_in_words, words))
+        if shorter < self.min_length:
+            return "--min-length"
+        if longer > self.max_length:
+            return "--max-length"
+        if self.max_ratio is not None and longer > self.max_ratio * shorter:
+            return "--max-ratio"
+        return None
+
     def tokenizer_for(self, lang: str) -> Tokenizer:
         code = language_code(lang) if self.interpret_langs else lang
         return Tokenizer(
@@ -121,16 +139,38 @@ def known_pieces(folder: Path, lang: str) -> Collection[str]:
     return read_dictionary(folder / f"dict.{lang}.txt")
 
 
+def split_entry(files: Iterable[Path], pairs: int, dropped: Mapping[str, int]) -> dict[str, Any]:
+    return {"files": list(map(str, files)), "pairs": pairs, "dropped": dict(dropped)}
+
+
+def causes(dropped: Mapping[str, int]) -> str:
+    """Such as "2 by --max-length, 5 as damaged"."""
+    counts = sorted((cause, count) for cause, count in dropped.items() if count)
+    return ", ".join(f"{n:,} {'by' if x[0] == '-' else 'as'} {x}" for x, n in counts) or "none"
+
+
 @dataclass
 class Record:
     settings: Settings
-    # For each split, where it came from and what was kept. People read this; no code does.
-    splits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    splits: dict[str, dict[str, Any]] = field(default_factory=dict)  # Each a `split_entry`.
     adopted: bool = False  # Whether `adopt` wrote it, for a folder of fairseq-preprocess.
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def left_out(self) -> int:
+        """How many training pairs were dropped for sharing a sentence with held-out text."""
+        return sum(entry.get("dropped", {}).get(HELD_OUT, 0) for entry in self.splits.values())
 
     def save(self, folder: Path) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2)
-        (folder / RECORD_NAME).write_text(text + "\n", encoding="utf-8")
+        """With the names of files and not their paths, since it is handed on in bundles."""
+        stored = asdict(self)
+        for entry in stored["splits"].values():
+            entry["files"] = [Path(file).name for file in entry.get("files", ())]
+        if kept := self.settings.trim_keep:
+            stored["settings"]["trim_keep"] = Path(kept).name
+        if (model := self.settings.pretrained) and not _NAME_ON_THE_HUB.fullmatch(model):
+            stored["settings"]["pretrained"] = Path(model).resolve().name
+        _FORMAT.save(folder / RECORD_NAME, stored)
 
     @classmethod
     def load(cls, folder: Path) -> "Record":
@@ -141,19 +181,13 @@ class Record:
                 "name a folder written by `fairseq-advaug prepare`, or first run "
                 "`fairseq-advaug adopt` on one from fairseq-preprocess"
             )
-        try:
-            stored = json.loads(path.read_bytes())
-            version = stored["format_version"]
-            if version in range(1, FORMAT_VERSION + 1):
-                implied = _VERSION_1 if version == 1 else {}
-                settings = Settings(**{**implied, **stored["settings"]})
-                return cls(settings, stored["splits"], stored.get("adopted", False))
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path} is damaged ({error!r}); run prepare again") from None
-        raise UsageError(
-            f"{path} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}; upgrade fairseq-advaug"
-        )
+        return _FORMAT.read(path, cls._from_stored)
+
+    @classmethod
+    def _from_stored(cls, stored: dict[str, Any], version: int) -> "Record":
+        settings = Settings(**{**(_VERSION_1 if version == 1 else {}), **stored["settings"]})
+        findings = [Finding(**each) for each in stored.get("findings", ())]
+        return cls(settings, stored["splits"], stored.get("adopted", False), findings)
 
 
 def text_files(folder: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +15,9 @@ from fairseq.data.noising import UnsupervisedMTNoising
 from fairseq_advaug.common.files import new_folder
 from fairseq_advaug.common.lines import progress, read_pieces
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
-from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.leaks import held_out_sentences
+from fairseq_advaug.corpus.record import HELD_OUT, Record, causes, split_entry
+from fairseq_advaug.corpus.trained_on import TrainedOn, TrainingText
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.generated import Translation, best_translations
 from fairseq_advaug.text.subwords import MARKER, WORD_START
@@ -115,6 +116,26 @@ class _Inspector:
         return total
 
 
+class _Sieve:
+    """Holds synthetic pairs to what `prepare` asked of the real ones."""
+
+    def __init__(self, data: Path) -> None:
+        self._text, self._held_out = TrainingText(data), held_out_sentences(data)
+        self.trained_on = TrainedOn.load(data) or TrainedOn()
+        self.kept, self.dropped = 0, Counter[str]()
+
+    def admit(self, *pieces: str) -> bool:
+        words = self._text.words(pieces)
+        keys = self._text.keys(words)
+        cause = self._text.record.settings.rejecting_flag(words) if all(pieces) else "empty"
+        if cause or not self._held_out.keys.isdisjoint(keys):
+            self.dropped[cause or HELD_OUT] += 1
+            return False
+        self.kept += 1
+        self.trained_on.add_keys(keys)
+        return True
+
+
 def add_synthetic(
     data: Path,
     generated: Sequence[Path],
@@ -142,47 +163,41 @@ def add_synthetic(
     add_noise = BeamNoise(dictionaries[source_lang], sentencepiece) if noise else None
     inspector = _Inspector(real)
 
-    counts: Counter[str] = Counter()
+    sieve = _Sieve(data)
     with new_folder(destdir) as (folder, scratch), data_utils.numpy_seed(seed):
         with (
             (scratch / f"pieces.{source_lang}").open("w", encoding="utf-8") as sources,
             (scratch / f"pieces.{target_lang}").open("w", encoding="utf-8") as targets,
         ):
-            for source, target in progress(_pairs(generated, inspector, counts), "synthetic pairs"):
-                noisy = add_noise(source) if add_noise else source
-                print(f"{tag} {noisy}" if tag else noisy, file=sources)
-                print(target, file=targets)
-        if counts["kept"] == 0:
-            raise UsageError("every back-translation is empty; train the reverse model for longer")
-        for file in data.iterdir():
-            if file.is_file():
-                shutil.copyfile(file, folder / file.name)
+            translations = (each for file in generated for each in inspector.checked(file))
+            # The reverse model's output is our source, and its input our target.
+            for _, target, source in progress(translations, "synthetic pairs"):
+                if sieve.admit(source, target):
+                    noisy = add_noise(source) if add_noise else source
+                    print(f"{tag} {noisy}" if tag else noisy, file=sources)
+                    print(target, file=targets)
+        if sieve.kept == 0:
+            raise UsageError(
+                f"every synthetic pair was dropped ({causes(sieve.dropped)}); translate other "
+                "text, or train the reverse model for longer"
+            )
+        real.copy_to(folder)
+        sieve.trained_on.save(folder)
         mixed = BinaryFolder(folder, *langs)
         for lang, dictionary in dictionaries.items():
             dictionary.save(str(mixed.dictionary(lang)))
             binarise(scratch / f"pieces.{lang}", dictionary, mixed.prefix(SYNTHETIC_SPLIT, lang))
-        record.splits[SYNTHETIC_SPLIT] = {
-            "files": [str(file) for file in generated],
-            "pairs": counts["kept"],
-            "dropped": {"empty": counts["empty"]},
-            "synthetic": {"noise": noise, "tag": tag, "seed": seed},
+        record.splits[SYNTHETIC_SPLIT] = split_entry(generated, sieve.kept, sieve.dropped) | {
+            "synthetic": {"noise": noise, "tag": tag, "seed": seed}
         }
         record.save(folder)
-    logger.info(
-        f"{SYNTHETIC_SPLIT}: kept {counts['kept']:,} pairs, dropped {counts['empty']:,} empty"
-    )
+    logger.info(f"{SYNTHETIC_SPLIT}: kept {sieve.kept:,} pairs, dropped {causes(sieve.dropped)}")
+    if left_out := sieve.dropped[HELD_OUT]:
+        logger.warning(
+            f"warning: {left_out:,} synthetic pairs share a sentence with validation or test "
+            "text, and are left out"
+        )
     logger.info(f"Wrote {destdir}")
-
-
-def _pairs(
-    generated: Sequence[Path], inspector: _Inspector, counts: Counter[str]
-) -> Iterator[tuple[str, str]]:
-    """The reverse model's output is our source, and its input our target."""
-    for file in generated:
-        for _, target, source in inspector.checked(file):
-            counts["kept" if source and target else "empty"] += 1
-            if source and target:
-                yield source, target
 
 
 def _add_tag(dictionary: Dictionary, tag: str) -> None:

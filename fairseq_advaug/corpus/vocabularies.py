@@ -10,8 +10,10 @@ from fairseq.data import Dictionary
 from fairseq_advaug.common.lines import progress
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
 from fairseq_advaug.corpus.record import Settings
+from fairseq_advaug.corpus.shared_text import SharedText
 from fairseq_advaug.readers.base import ParallelText
 from fairseq_advaug.text.casing import in_small_letters
+from fairseq_advaug.text.same import sentence_key
 from fairseq_advaug.text.subwords import MARKER, learn_codes, learn_unigrams, words_of
 
 logger = logging.getLogger(__name__)
@@ -34,23 +36,35 @@ def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
     """Write each language's subwords and dictionary, from the training words in `scratch`."""
     groups = [settings.langs] if settings.joined_dictionary else [(x,) for x in settings.langs]
     byte_pieces = settings.fallback == "bytes"
-    for langs in groups:
+    for langs, (counts, shared) in zip(groups, _count(settings, scratch, len(groups)), strict=True):
         logger.info(f"{'+'.join(langs)}: learning subwords")
-        counts: Counter[str] = Counter()
-        for lang in langs:
-            for line in _lines(words_file(scratch, "train", lang), f"counting {lang}"):
-                counts.update(words_of(line))
         words = in_small_letters(counts) if settings.inline_casing else counts
         if settings.sentencepiece:
-            model = learn_unigrams(words, settings.sentencepiece, byte_pieces)
+            model = shared.filter_unigrams(
+                learn_unigrams(words, settings.sentencepiece, byte_pieces)
+            )
         else:
-            model = learn_codes(words, settings.bpe_merges, byte_pieces).encode()
+            codes = learn_codes(words, settings.bpe_merges, byte_pieces)
+            model = (shared.filter_codes(codes) if settings.bpe_merges else codes).encode()
         for lang in langs:
             settings.subword_model(folder, lang).write_bytes(model)
         dictionary = _dictionary(counts, settings, folder, langs[0])
         for lang in langs:
             dictionary.save(str(folder / f"dict.{lang}.txt"))
             logger.info(f"{lang}: {len(dictionary):,} symbols in the dictionary")
+
+
+def _count(settings: Settings, scratch: Path, groups: int) -> list[tuple[Counter[str], SharedText]]:
+    """The training words of each side, or with one group, of both."""
+    counts = Counter[str](), Counter[str]()
+    shared = [SharedText() for _ in range(groups)]
+    sides = (_lines(words_file(scratch, "train", x), f"counting {x}") for x in settings.langs)
+    for source, target in zip(*sides, strict=True):
+        origin = hash(sentence_key(source)), hash(sentence_key(target))
+        for side, words in enumerate((words_of(source), words_of(target))):
+            counts[side].update(words)
+            shared[side % groups].add(words, origin)
+    return list(zip(counts if groups == 2 else [counts[0] + counts[1]], shared, strict=True))
 
 
 def _dictionary(counts: Counter[str], settings: Settings, folder: Path, lang: str) -> Dictionary:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from fairseq.data import Dictionary
 from fairseq_advaug.common.lines import progress, read_lines, write_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.leaks import held_out_sentences
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -32,8 +33,13 @@ class LanguageData:
             )
         for file in self.monolingual:
             Codec(self.corpus.path, self.lang)
-            if sum(map(bool, read_lines(file))) == 0:
-                raise UsageError(f"--monolingual {file} has no text; leave it out")
+            held_out = held_out_sentences(self.corpus.path)
+            # All lines are read, so that a bad one is refused before any training.
+            if sum(bool(line) and line not in held_out for line in read_lines(file)) == 0:
+                raise UsageError(
+                    f"--monolingual {file} has no text, or only validation and test sentences; "
+                    "leave it out"
+                )
 
     def fingerprint(self) -> str:
         """A digest of all that the LM would learn from, wherever the files lie."""
@@ -45,12 +51,8 @@ class LanguageData:
         return digest.hexdigest()
 
     def write(self, folder: Path) -> None:
-        """Fill `folder` with links to the corpus, then the monolingual text as one more part."""
+        """Fill an empty `folder` with links to the corpus, then the monolingual text as one more part."""
         folder.mkdir(parents=True, exist_ok=True)
-        # A part left by an earlier attempt would be concatenated silently.
-        for pattern in ("train*.bin", "train*.idx", "valid.bin", "valid.idx"):
-            for stale in folder.glob(pattern):
-                stale.unlink()
         shutil.copyfile(self.corpus.dictionary(self.lang), folder / "dict.txt")
         for name, file in self._links().items():
             (folder / name).symlink_to(file.resolve())
@@ -67,13 +69,27 @@ class LanguageData:
             for suffix in ("bin", "idx")
         }
 
+    def _monolingual_lines(self) -> Iterator[str]:
+        held_out = held_out_sentences(self.corpus.path)
+        for file in self.monolingual:
+            left_out = 0
+            for line in filter(None, read_lines(file)):
+                if line in held_out:
+                    left_out += 1
+                else:
+                    yield line
+            if left_out:
+                logger.warning(
+                    f"warning: {left_out:,} lines of {file} are validation or test sentences, "
+                    "and are left out"
+                )
+
     def _add_monolingual(self, folder: Path) -> None:
         codec = Codec(self.corpus.path, self.lang)
-        lines = (line for file in self.monolingual for line in read_lines(file))
         part = part_name("train", len(self.corpus.parts("train", self.lang)))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             pieces = Path(scratch, "pieces")
-            write_lines(pieces, filter(None, map(codec.encode, progress(lines, "encoding"))))
+            write_lines(pieces, map(codec.encode, progress(self._monolingual_lines(), "encoding")))
             summary = binarise(pieces, Dictionary.load(str(folder / "dict.txt")), folder / part)
         logger.info(
             f"{self.lang}: added {summary.num_seq:,} monolingual sentences; "

@@ -7,12 +7,19 @@ from pathlib import Path
 from fairseq_advaug.common.lines import COMPRESSED_SUFFIXES
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.base import FileOptions, Pair, PairFile, ParallelText
+from fairseq_advaug.readers.delimited import Csv, Tsv
+from fairseq_advaug.readers.excel import Excel
 from fairseq_advaug.readers.jsonl import JsonLines
 from fairseq_advaug.readers.plain import TwoFiles
-from fairseq_advaug.readers.tables import Csv, Tsv
 from fairseq_advaug.readers.tmx import Tmx
 
-FORMATS: dict[str, type[PairFile]] = {"tsv": Tsv, "csv": Csv, "jsonl": JsonLines, "tmx": Tmx}
+FORMATS: dict[str, type[PairFile]] = {
+    "tsv": Tsv,
+    "csv": Csv,
+    "xlsx": Excel,
+    "jsonl": JsonLines,
+    "tmx": Tmx,
+}
 
 
 def find_text(prefix: str, flag: str, langs: Pair, options: FileOptions) -> ParallelText:
@@ -25,7 +32,7 @@ def find_text(prefix: str, flag: str, langs: Pair, options: FileOptions) -> Para
     if not path.is_file():
         raise UsageError(
             f"{missing[0]} not found; {flag} is the path of both files without '.{langs[0]}' or "
-            f"'.{langs[1]}', or of one TSV, CSV, JSON Lines or TMX file"
+            f"'.{langs[1]}', or of one TSV, CSV, Excel, JSON Lines or TMX file"
         )
     if options.format:
         return FORMATS[options.format](path, langs, options)
@@ -37,7 +44,7 @@ def find_text(prefix: str, flag: str, langs: Pair, options: FileOptions) -> Para
         raise UsageError(f"{path} holds one language; give {flag} {plain.with_suffix('')}")
     raise UsageError(
         f"the name of {path} does not tell its format; give --format with one of "
-        f"{', '.join(FORMATS)}, after saving a workbook as CSV UTF-8 or unpacking an archive"
+        f"{', '.join(FORMATS)}, after saving a workbook as .xlsx or unpacking an archive"
     )
 
 

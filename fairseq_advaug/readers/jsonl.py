@@ -18,8 +18,11 @@ class JsonLines(PairFile):
     def _records(self) -> Iterator[tuple[int, str, str]]:
         for number, line in enumerate(self._lines(), start=1):
             if line.strip():
-                source, target = self._sides(self._object(line, number), number)
-                yield number, source, target
+                record = self._object(line, number)
+                values, (source, target) = list(record.values()), self._sides(record, number)
+                if self._is_turned(list(record), values, source, number):
+                    source, target = target, source
+                yield number, values[source] or "", values[target] or ""
 
     def _object(self, line: str, number: int) -> dict[str, Any]:
         try:
@@ -32,7 +35,8 @@ class JsonLines(PairFile):
         inner = record.get("translation")
         return inner if isinstance(inner, dict) else record
 
-    def _sides(self, record: dict[str, Any], number: int) -> Iterator[str]:
+    def _sides(self, record: dict[str, Any], number: int) -> Iterator[int]:
+        """The indices of the source's and the target's keys."""
         keys, columns = tuple(record), tuple(self.options.columns or ())
         fitting = fitting_labels(keys, self.langs, columns)
         for wanted, found in zip(columns or self.langs, fitting, strict=True):
@@ -42,10 +46,9 @@ class JsonLines(PairFile):
                     f"'{wanted}' among {listed(keys)}; mend the record, or name the source's and "
                     "the target's keys with --columns"
                 )
-            text = record[keys[found[0]]]
-            if not isinstance(text, str | None):
+            if not isinstance(record[keys[found[0]]], str | None):
                 raise UsageError(
                     f"{self._at(number)}: '{keys[found[0]]}' is not a string; "
                     "write one sentence there, in quotation marks"
                 )
-            yield text or ""
+            yield found[0]

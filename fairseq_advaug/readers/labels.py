@@ -6,14 +6,20 @@ from collections.abc import Sequence
 
 import langcodes
 
-from fairseq_advaug.readers.base import Pair
-from fairseq_advaug.text.languages import labels_for
+from fairseq_advaug.text.languages import is_language, labels_for
 
 _SIDES = (("source", "src"), ("target", "tgt", "trg"))
 # What stands beside a language's name in labels such as `sentence_en` and `Yoruba text`.
 _FILLERS = ("text", "sentence", "sentences", "segment", "translation")
 _OTHER_TITLES = ("id", "original", "input", "output", "reference", "column", "col")
 _LONGEST_LABEL = 40
+# "Text", "sentence", "source", "target" and "translation", in languages that glosses are often in.
+_TITLE_WORD = re.compile(
+    r"te[kx]s?t[eo]?s?|sentences?|(ph|f)rases?|oraci[oó]n(es)?|satz|kalimat|текст|предложение"
+    r"|source|origin(al|ale|e)|orige[nm]|fuente|fonte|(quell|ausgangs)\w*|оригинал|исходный"
+    r"|target|cible|destino|ziel(text|satz|sprache)?|translat(ion|ed)|tradu[cçiz]\w+|übersetzung"
+    r"|terjemahan|перевод|原文|译文|譯文|訳文"
+)
 
 
 def _words(label: str) -> list[str]:
@@ -36,6 +42,15 @@ def is_usual_title(label: str) -> bool:
     return any(words) and set(words) <= {"", *_FILLERS, *_OTHER_TITLES, *_SIDES[0], *_SIDES[1]}
 
 
+def is_title_in_any_language(line: str, langs: tuple[str, str]) -> bool:
+    """Whether it is one such as `Texto original`, or the name of one of the two languages."""
+    words = _words(line)
+    if not 0 < len(words) <= 4 or line.endswith((".", "!", "?")):
+        return False
+    names = [language_in(line)]
+    return any(map(_TITLE_WORD.fullmatch, words)) or any(labels_for(x, names) for x in langs)
+
+
 def _named(name: str, labels: Sequence[str]) -> list[int]:
     wanted = name.strip().casefold()
     return [index for index, label in enumerate(labels) if label.strip().casefold() == wanted]
@@ -49,7 +64,7 @@ def _of_language(lang: str, labels: Sequence[str]) -> list[int]:
 
 @functools.lru_cache(maxsize=256)
 def fitting_labels(
-    labels: tuple[str, ...], langs: Pair, columns: tuple[str, ...] = ()
+    labels: tuple[str, ...], langs: tuple[str, str], columns: tuple[str, ...] = ()
 ) -> tuple[list[int], list[int]]:
     """For each side, the indices of the labels that fit it. One each is an answer."""
     if columns:
@@ -64,6 +79,29 @@ def fitting_labels(
     if len(source) == 1:
         target = [index for index in target if index not in source]
     return source, target
+
+
+@functools.lru_cache(maxsize=256)
+def language_fields(labels: tuple[str, ...], source: int) -> list[int]:
+    """The indices of labels such as `src_lang` and `tgt_lang`, if `source` names no language."""
+    if not labels or _without(labels[source], _FILLERS) not in _SIDES[0]:
+        return []
+    names = ["".join(_words(label)) for label in labels]
+    found = [
+        index
+        for side in _SIDES
+        for index, name in enumerate(names)
+        if re.fullmatch(f"({'|'.join(side)})lang(uage)?(code)?", name)
+    ]
+    return found if len(found) == 2 else []
+
+
+@functools.lru_cache(maxsize=256)
+def fits(lang: str, label: str) -> bool:
+    """Unless they are two different languages. A name that is no language fits any."""
+    if lang in (*_SIDES[0], *_SIDES[1]):  # These are ISO codes too, but nobody means them so.
+        return True
+    return bool(labels_for(lang, [label])) or not (is_language(lang) and is_language(label))
 
 
 def listed(labels: Sequence[str]) -> str:

@@ -12,12 +12,13 @@ class TwoFiles(ParallelText):
     flags = ("encoding",)
 
     @cached_property
-    def _count(self) -> int:
+    def size(self) -> int:
         return count_aligned(self.files, partial(read_lines, encoding=self.options.encoding))
+
+    @property
+    def may_start_with_titles(self) -> bool:
+        return self.size > 1
 
     def pairs(self) -> Iterator[Pair]:
         source, target = (read_lines(file, self.options.encoding) for file in self.files)
-        return islice(zip(source, target, strict=False), self._count)
-
-    def place(self, side: int, number: int) -> str:
-        return f"{self.files[side]}, line {number}"
+        return islice(zip(source, target, strict=False), self.size)

@@ -1,10 +1,9 @@
-"""TSV and CSV: finds the header, if there is one, and the two columns of sentences."""
+"""Any table: finds the header, if there is one, and the two columns of sentences."""
 
-import contextlib
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -20,17 +19,13 @@ from fairseq_advaug.readers.labels import (
     listed,
 )
 from fairseq_advaug.readers.rows import (
-    QuotingError,
     Row,
-    declared_delimiter,
-    rows,
-    tsv_quoting,
 )
 from fairseq_advaug.text.languages import is_language, labels_for
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 _ROWS_FOR_A_HEADER = 10  # A title or notes may stand above it.
 # A number, a date, an address, or the attribution in Tatoeba's files.
 _NO_SENTENCE = re.compile(r"[\W\d_]*|https?://\S+|CC[- ]BY.*", re.DOTALL)
@@ -40,20 +35,20 @@ _NAME_COLUMNS = "name the source's and the target's with --columns, by title or 
 
 @dataclass(frozen=True)
 class _Shape:
-    delimiter: str
-    quoting: str
     header: Row | None
     columns: list[int]
     width: int
 
 
-class _Table(PairFile):
-    flags = ("format", "columns", "header", "delimiter", "quoting", "encoding")
+class Table(PairFile):
+    @property
+    def may_start_with_titles(self) -> bool:
+        return self.options.header is None and not self._shape.header and self.size > 1
 
     def _records(self) -> Iterator[tuple[int, str, str]]:
         shape = self._shape
         header = shape.header or Row(0, [], "")
-        for line, cells, _ in self._rows(shape.delimiter, shape.quoting):
+        for line, cells, _ in self._rows():
             if line < header.line:
                 self.skipped["rows above the header"] += 1
             elif cells != header.cells:  # Joined files repeat it.
@@ -62,39 +57,27 @@ class _Table(PairFile):
                         f"{self._at(line)}: {len(cells)} cell{'s' * (len(cells) > 1)} where the "
                         f"table has {shape.width}; mend the row, or check --delimiter and --quoting"
                     )
-                yield line, cells[shape.columns[0]], cells[shape.columns[1]]
+                source, target = shape.columns
+                if self._is_turned(header.cells, cells, source, line):
+                    source, target = target, source
+                yield line, cells[source], cells[target]
 
-    def _usual_delimiter(self) -> str:
+    def _rows(self) -> Iterable[Row]:
         raise NotImplementedError
-
-    def _rows(self, delimiter: str, quoting: str) -> Iterator[Row]:
-        return rows(self._lines(), str(self.path), delimiter, quoting)
-
-    def _sample(self, delimiter: str, quoting: str) -> list[Row]:
-        return list(islice(self._rows(delimiter, quoting), _SAMPLE_ROWS))
 
     @cached_property
     def _shape(self) -> _Shape:
-        declared = declared_delimiter(next(self._lines(), ""))
-        delimiter = self.options.delimiter or declared or self._usual_delimiter()
-        quoting = self.options.quoting or self._quoting(delimiter)
-        sample = self._sample(delimiter, quoting)
+        sample = list(islice(self._rows(), SAMPLE_ROWS))
         if not sample:
-            return _Shape(delimiter, quoting, None, [0, 1], 2)
-        if _usual_width(sample) < 2 and not self._titled_row(sample):
-            line = next(row.line for row in sample if len(row.cells) < 2)
-            raise UsageError(
-                f"{self._at(line)}: no {delimiter!r} parts a sentence from its translation; name "
-                "the character that does with --delimiter, or give a file for each language"
-            )
+            return _Shape(None, [0, 1], 2)
         header = self._header(sample)
         body = [row for row in sample if not header or row.line > header.line]
         columns = self._columns(header, body)
         if not header and self.options.header is None:
             self._refuse_possible_header(body, columns)
         self._report(header, body, columns)
-        width = len(header.cells) if header else _usual_width(body)
-        return _Shape(delimiter, quoting, header, columns, max(width, max(columns) + 1))
+        width = len(header.cells) if header else usual_width(body)
+        return _Shape(header, columns, max(width, max(columns) + 1))
 
     def _report(self, header: Row | None, body: Sequence[Row], columns: Sequence[int]) -> None:
         """With the first pair's text, since nothing else shows that two columns are swapped."""
@@ -103,17 +86,8 @@ class _Table(PairFile):
             f"{lang} is column {column + 1} ({listed(cells[column : column + 1])})"
             for lang, column in zip(self.langs, columns, strict=True)
         )
-        place = f"the header is line {header.line}" if header else "there is no header"
+        place = f"the header is {self.unit} {header.line}" if header else "there is no header"
         logger.info(f"{self.path}: {' and '.join(sides)}; {place}")
-
-    def _quoting(self, delimiter: str) -> str:
-        if delimiter != "\t":
-            return "csv"
-        header = self._titled_row(self._sample(delimiter, "none"))
-        if header and any(cell.startswith('"') for cell in header.cells):
-            return "csv"
-        readings = (self._rows(delimiter, quoting) for quoting in ("none", "csv"))
-        return tsv_quoting(next(readings), next(readings), str(self.path))
 
     @cached_property
     def _numbers(self) -> list[int]:
@@ -134,7 +108,8 @@ class _Table(PairFile):
         fitting = [row for row in first_rows if all(self._fitting(row))]
         # In the Tatoeba Challenge's files, every pair has its languages' tags beside it.
         are_tags = 2 * len({row.text for row in fitting}) > max(len(first_rows), 2)
-        return fitting[0] if fitting and not are_tags else None
+        are_titles = fitting and (not are_tags or any(map(is_usual_title, fitting[0].cells)))
+        return fitting[0] if are_titles else None
 
     def _header(self, sample: Sequence[Row]) -> Row | None:
         if self.options.header is False:
@@ -153,7 +128,7 @@ class _Table(PairFile):
                 f"{self._at(first.line)}: {' and '.join(self.options.columns or self.langs)} do "
                 f"not each fit one title among {listed(first.cells)}; {_NAME_COLUMNS}"
             )
-        width = _usual_width(body or [first])
+        width = usual_width(body or [first])
         columns = [i for i in range(width) if width == 2 or _holds_sentences(body, i)]
         if len(columns) != 2:
             raise UsageError(
@@ -193,7 +168,7 @@ def _stands_out(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
     return len(rest) > 2 and is_bare(first) and 10 * sum(map(is_bare, rest)) < len(rest)
 
 
-def _usual_width(sample: Sequence[Row]) -> int:
+def usual_width(sample: Sequence[Row]) -> int:
     counts = Counter(len(row.cells) for row in sample)
     return max(counts, key=lambda width: (counts[width], width > 1, -width))
 
@@ -202,40 +177,3 @@ def _holds_sentences(body: Sequence[Row], index: int) -> bool:
     cells = [row.cells[index].strip() for row in body if index < len(row.cells)]
     is_constant = len(cells) > 2 and len(set(cells)) == 1
     return not is_constant and not all(map(_NO_SENTENCE.fullmatch, cells))
-
-
-class Tsv(_Table):
-    suffixes = (".tsv", ".tab", ".txt")
-
-    def _usual_delimiter(self) -> str:
-        return "\t"
-
-
-class Csv(_Table):
-    """Where a comma is the decimal mark, spreadsheets write semicolons."""
-
-    suffixes = (".csv",)
-
-    def _usual_delimiter(self) -> str:
-        samples: dict[str, list[Row]] = {}
-        quoting = self.options.quoting or "csv"
-        for delimiter in ",;\t|":
-            samples[delimiter] = []
-            with contextlib.suppress(QuotingError):  # The reading proper will name a bad row.
-                for row in islice(self._rows(delimiter, quoting), _SAMPLE_ROWS):
-                    samples[delimiter].append(row)
-        if titled := [each for each, sample in samples.items() if self._titled_row(sample)]:
-            return titled[0]
-        # The right one gives the most rows the same number of cells.
-        regular = {
-            each: sum(len(row.cells) == width for row in sample)
-            for each, sample in samples.items()
-            if sample and (width := _usual_width(sample)) > 1
-        }
-        best = [each for each, count in regular.items() if count == max(regular.values())]
-        if len(best) > 1:
-            raise UsageError(
-                f"{self._at(1)}: {best[0]!r} or {best[1]!r} may part the columns; "
-                "name the one that does with --delimiter"
-            )
-        return best[0] if best else ","

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
+import regex
+
 from fairseq_advaug.common.lines import (
     MAX_LINE_BYTES,
     MAX_RECORD_BYTES,
@@ -16,9 +18,14 @@ from fairseq_advaug.common.lines import (
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.base import PairFile
 from fairseq_advaug.readers.labels import fitting_labels, listed
+from fairseq_advaug.text.languages import lacks_spaces
 
 # These hold the markup of the original document. The other inline element, <hi>, holds text.
 _CODES = {"bpt", "ept", "it", "ph", "ut"}
+# A code that stands alone, or ends a line or a cell, may be all that parts two words.
+_BREAKING_CODE = regex.compile(r"</?(br|p|li|div|td)\b|\\(par|line|tab|cell)\b", regex.IGNORECASE)
+_BREAK = "\0"  # XML cannot hold it.
+_BETWEEN_WORDS = regex.compile(r"(?<=[^\s\0\p{Ps}\p{Pd}¿¡'’])\0+(?=[\w\p{Ps}\p{Pi}¿¡])")
 _BLOCK_BYTES = 1 << 16
 _MOST_DEPTH = 100
 _MOST_VARIANTS = 10_000
@@ -42,7 +49,7 @@ class _Parser:
         self._finished: list[_Unit] = []
         self._expat = parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler = self._text
+        parser.CharacterDataHandler, parser.buffer_text = self._text, True
         # Without these two, expat would leave such an entity out in silence.
         parser.SkippedEntityHandler = lambda entity, _: self._refuse_entity(f"&{entity};")
         parser.ExternalEntityRefHandler = lambda *_: self._refuse_entity("an entity")
@@ -86,6 +93,8 @@ class _Parser:
             self._segment_size = 0
         elif name == "seg" and (self._open[-1] != "tuv" or self._unit.texts[-1]):
             raise UsageError(f"{self.where}: each <seg> needs a <tuv> of its own; mend the file")
+        elif name == "ph" and "seg" in self._open and _CODES.isdisjoint(self._open):
+            self._keep(_BREAK)
         self._open.append(name)
 
     def _end(self, name: str) -> None:
@@ -95,19 +104,31 @@ class _Parser:
 
     def _text(self, text: str) -> None:
         if "seg" in self._open and _CODES.isdisjoint(self._open):
-            self._segment_size += len(text)
-            self._unit.size += len(text)
-            if self._segment_size > MAX_LINE_BYTES:
-                raise too_long(self.where)
-            if self._unit.size > MAX_RECORD_BYTES:
-                raise too_long(self.where, MAX_RECORD_BYTES)
-            self._unit.texts[-1].append(text)
+            self._keep(text)
+        elif "seg" in self._open and _BREAKING_CODE.search(text):
+            self._keep(_BREAK)
+
+    def _keep(self, text: str) -> None:
+        self._segment_size += len(text)
+        self._unit.size += len(text)
+        if self._segment_size > MAX_LINE_BYTES:
+            raise too_long(self.where)
+        if self._unit.size > MAX_RECORD_BYTES:
+            raise too_long(self.where, MAX_RECORD_BYTES)
+        self._unit.texts[-1].append(text)
 
     def _refuse_entity(self, entity: str) -> NoReturn:
         raise UsageError(
             f"{self.where}: {entity} is defined outside the file, which is never read; "
             "write the text itself in its place"
         )
+
+
+def _segment(parts: list[str]) -> str:
+    text = "".join(parts)
+    if _BREAK in text and not lacks_spaces([text]):
+        text = _BETWEEN_WORDS.sub(" ", text)
+    return text.replace(_BREAK, "")
 
 
 class Tmx(PairFile):
@@ -145,7 +166,7 @@ class Tmx(PairFile):
             chosen = [labels[found[0]] for found in fitting]
             if further := sum(map(unit.labels.count, chosen)) - 2:
                 self.skipped["further translations of a unit's language"] += further
-            source, target = ("".join(unit.texts[unit.labels.index(label)]) for label in chosen)
+            source, target = (_segment(unit.texts[unit.labels.index(label)]) for label in chosen)
             found_any = True
             yield unit.line, source, target
         if seen and not found_any:

@@ -74,14 +74,14 @@ def _are_compatible(first: langcodes.Language, second: langcodes.Language) -> bo
     return True
 
 
-def _usual_script(name: str) -> str | None:
+def usual_script(name: str) -> str | None:
     language = _language(name)
     return language.maximize().script if language else None
 
 
 def is_unspaced(name: str) -> bool:
     """Whether this language is usually written without spaces between its words."""
-    return _usual_script(name) in ("Hans", "Hant", "Jpan", *_UNSPACED_ALPHABETS)
+    return usual_script(name) in ("Hans", "Hant", "Jpan", *_UNSPACED_ALPHABETS)
 
 
 def lacks_spaces(sample: Iterable[str]) -> bool:
@@ -110,7 +110,7 @@ def bleu_tokenizer(lang: str, sample: Iterable[str] = ()) -> str:
     if usual := {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}.get(code):
         return usual
     if not any(lines):
-        script = _usual_script(lang)
+        script = usual_script(lang)
         if script in ("Hans", "Hant"):
             return "zh"
         return "char" if script in _UNSPACED_ALPHABETS else "13a"

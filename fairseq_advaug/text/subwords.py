@@ -95,6 +95,7 @@ def learn_unigrams(lines: Iterable[str], size: int, byte_pieces: bool = False) -
             vocab_size=size + _BYTES * byte_pieces,
             byte_fallback=byte_pieces,
             hard_vocab_limit=False,
+            max_sentence_length=1 << 20,  # It would skip a paragraph without spaces.
             normalization_rule_name="identity",  # NFKC would alter Chinese punctuation.
             minloglevel=2,
         )

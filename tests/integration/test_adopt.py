@@ -167,8 +167,19 @@ def test_the_wrong_files_are_refused_and_leave_nothing(stock, flags, message):
 
 def test_adopt_replaces_no_file_of_the_user_or_of_prepare(stock, data):
     (stock / "bin" / "test.raw.en").write_text("mine")
-    assert "test.raw.en is in the way" in refusal(*ADOPT)
+    assert "test.raw.en would be lost" in refusal(*ADOPT)
     assert "written by prepare" in refusal("adopt", data)
+
+
+def test_a_second_adoption_keeps_the_users_references(stock):
+    succeeds(*ADOPT, "--testpref=raw-test")
+    corrected = (stock / "bin" / "valid.raw.de").read_text().replace("la kano.", "La kano!\r")
+    (stock / "bin" / "valid.raw.de").write_text(corrected)
+    before = {name: data for name, data in contents(stock / "bin").items() if ".raw." in name}
+    assert "are decoded" not in cli(*ADOPT, "--no-lowercase").stderr
+    assert before.items() <= contents(stock / "bin").items()
+    assert (stock / "bin" / "valid.tok.de").read_text().startswith("La kano !")
+    assert "valid.raw.de would be lost" in refusal(*ADOPT, "--validpref=raw-valid")
 
 
 def like(parent, folder, *flags, langs=("src", "tgt")):

@@ -68,7 +68,7 @@ def test_noise_drops_and_blanks_source_words_and_leaves_targets(mixed):
 def generated(data, text, path, langs=("tgt", "src"), spoil=str):
     """What a faultless model from the first language into the second would print."""
     sides = [
-        map(Codec(data, lang).encode, (text / f"valid.{lang}").read_text().splitlines())
+        map(Codec(data, lang).encode, (text / f"train.{lang}").read_text().splitlines()[:27])
         for lang in langs
     ]
     pairs = enumerate(zip(*sides, strict=True))
@@ -95,6 +95,6 @@ def test_noise_keeps_sentencepieces_words_whole(text, tmp_path):
     succeeds(*generated(data, text, tmp_path / "out"), "--noise")
     noisy = BinaryFolder(tmp_path / "mixed", "src", "tgt").sample("train1", "src", 99)
     words = [Codec(data, "src").decode(" ".join(pieces).replace("<unk>", "▁")) for pieces in noisy]
-    real = (text / "valid.src").read_text().splitlines()
+    real = (text / "train.src").read_text().splitlines()[:27]
     assert sum(map(len, noisy)) > 2 * len(" ".join(real).split()) and words != real
     assert all(set(new.split()) <= set(old.split()) for new, old in zip(words, real, strict=True))

@@ -8,10 +8,10 @@ import unicodedata
 
 import pytest
 from fairseq.data import Dictionary, data_utils
-from harness import cli, contents, fairseq, refusal, succeeds
+from harness import contents, fairseq, refusal, succeeds
 
 from fairseq_advaug.common import lines
-from fairseq_advaug.corpus import prepare
+from fairseq_advaug.corpus import tokenising
 
 ENGLISH = [
     "Hello, world!",
@@ -32,7 +32,18 @@ def write(folder, english=ENGLISH * 2, german=GERMAN * 2, spoil=str):
 
 def arguments(folder, *flags):
     splits = [f"--{split}pref={folder / 'text'}" for split in ("train", "valid", "test")]
-    return ["prepare", "-s", "en", "-t", "de", *splits, "--destdir", folder / "data", *flags]
+    return [
+        "prepare",
+        "-s",
+        "en",
+        "-t",
+        "de",
+        *splits,
+        "--destdir",
+        folder / "data",
+        "--keep-split",
+        *flags,
+    ]
 
 
 def prepared(folder, *flags):
@@ -153,12 +164,24 @@ def test_new_text_is_encoded_as_the_corpus_was_and_decodes_to_itself(tmp_path, f
 def test_sentencepiece_segments_chinese_and_restores_it(tmp_path):
     chinese = ["我们喜欢猫，他们喜欢狗。", "他们不喜欢猫！", "我们不喜欢 iPhone。"] * 3
     write(tmp_path, chinese, GERMAN[:3] * 3)
-    prepared(tmp_path, "--sentencepiece=60")
+    prepared(tmp_path, "--sentencepiece=60", "--accept=language")
     pieces = succeeds("encode", tmp_path / "data", "--input", tmp_path / "text.en")
     assert len(pieces.splitlines()[0].split()) > 3
     (tmp_path / "pieces").write_text(pieces)
     decoded = succeeds("decode", tmp_path / "data", "--lang=en", "--input", tmp_path / "pieces")
     assert decoded.splitlines() == chinese
+
+
+def test_sentencepiece_learns_from_paragraphs_without_spaces(tmp_path):
+    paragraphs = ["我们喜欢猫而他们喜欢狗" * 130 + end for end in "吗呢吧"]
+    write(tmp_path, paragraphs, GERMAN[:3])
+    prepared(tmp_path, "--sentencepiece=60", "--max-length=2000", "--accept=language")
+    assert "喜欢" in (tmp_path / "data" / "dict.en.txt").read_text()
+
+
+def test_a_comma_in_the_name_of_files_parts_nothing(tmp_path):
+    write(tmp_path / "Smith, J")
+    assert "test.raw.en" in prepared(tmp_path / "Smith, J")
 
 
 def test_a_vocabulary_below_the_alphabet_is_refused(tmp_path):
@@ -215,16 +238,6 @@ def test_a_source_without_its_translation_is_refused(data, tmp_path, rest):
     assert "S-1 but no H-1" in refusal("decode", data, "--generated", "--input", tmp_path / "out")
 
 
-def test_held_out_sentences_that_training_has_are_reported(tmp_path):
-    write(tmp_path)
-    write(tmp_path / "new", ["New.", "HELLO, world!", "A dog & a cat."], GERMAN[:3])
-    said = cli(*arguments(tmp_path, "--testpref", tmp_path / "new" / "text", "--max-length=5"))
-    assert "test: 1 of 3 source sentences (33.3%) also occur in training" in said.stderr
-    assert "new/text.en, line 2" in said.stderr  # The third pair was too long to be trained on.
-    splits = json.loads((tmp_path / "data" / "prepare.json").read_text())["splits"]
-    assert (splits["valid"]["in_training"], splits["test"]["in_training"]) == (2, 1)
-
-
 def test_length_limits_count_the_words_that_unspaced_text_stands_for(tmp_path):
     english = ["We like cats and they like dogs .", "Yes"] * 2
     write(
@@ -232,7 +245,7 @@ def test_length_limits_count_the_words_that_unspaced_text_stands_for(tmp_path):
         english,
         ["我们喜欢猫而他们喜欢狗", "我们喜欢猫" * 100, "เราชอบแมวและพวกเขาชอบสุนัข", "是"],
     )
-    prepared(tmp_path, "--max-ratio=2")
+    prepared(tmp_path, "--max-ratio=2", "--accept=language")
     splits = json.loads((tmp_path / "data" / "prepare.json").read_text())["splits"]
     assert splits["train"]["dropped"] == {"--max-length": 1}
 
@@ -242,13 +255,13 @@ def holds_sigterm():
 
 
 def test_a_worker_holds_sigterm_until_it_has_set_its_handlers(tmp_path, monkeypatch):
-    set_handlers = prepare._leave_signals_to_parent
+    set_handlers = tokenising._leave_signals_to_parent
 
     def start():
         (tmp_path / "held").write_text(str(holds_sigterm()))
         set_handlers()
 
-    monkeypatch.setattr(prepare, "_leave_signals_to_parent", start)
-    with prepare._pool(1) as pool:
+    monkeypatch.setattr(tokenising, "_leave_signals_to_parent", start)
+    with tokenising._pool(1) as pool:
         assert not pool.apply(holds_sigterm) and not holds_sigterm()
     assert (tmp_path / "held").read_text() == "True"

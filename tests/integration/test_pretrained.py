@@ -299,7 +299,7 @@ def test_a_new_tag_starts_from_the_related_one_and_characters_are_counted(shelf,
     flags = ["-tbzd", "--target-related=nld", f"--testpref={tmp_path / 'held'}"]
     log = cli(*shelf.arguments("marian", tmp_path / "data", *flags)).stderr
     assert "'ɛ' (52)" in log and "U+0300 (26)" in log
-    assert "test.bzd: the dictionary lacks 'ǂ' (1)" in log and "changes or drops 'ﬁ' (1)" in log
+    assert "test1.bzd: the dictionary lacks 'ǂ' (1)" in log and "changes or drops 'ﬁ' (1)" in log
 
     trainee, (tokenizer, model) = (
         Trainee(tmp_path / "data", *STOCK),

@@ -231,7 +231,7 @@ def test_a_bundle_is_fine_tuned_by_its_own_instructions(data, text, tmp_path, ar
         [re.sub("|".join(names), lambda name: str(names[name[0]]), word) for word in line.split()]
         for line in lines
     )
-    succeeds(*prepare[1:])
+    succeeds(*prepare[1:], "--keep-split")
     own = ["--optimizer=adam", "--max-tokens=256", "--max-update=1", "--num-workers=0", "--cpu"]
     fairseq("train", *fine_tune[1:], *quick, *own, "--save-dir", tmp_path / "tuned")
     second = exported(tmp_path / "tuned" / "checkpoint_last.pt", "bundle", tmp_path / "second")

@@ -2,13 +2,16 @@
 
 import bz2
 import csv
+import datetime
 import gzip
 import io
+import itertools
 import json
 import lzma
 import tracemalloc
 from xml.sax.saxutils import escape
 
+import openpyxl
 import pytest
 from harness import cli, contents, refusal
 
@@ -38,6 +41,22 @@ def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def declared(source_lang, target_lang, source, target):
+    return {"src_lang": source_lang, "tgt_lang": target_lang, "source": source, "target": target}
+
+
+def workbook(*sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()  # Its first sheet stays empty.
+    for number, rows in enumerate(sheets, start=1):
+        sheet = book.create_sheet(f"part {number}")
+        for row in rows:
+            sheet.append(row)
+        for cell in itertools.chain(*sheet.rows):
+            cell.data_type = "s" if cell.data_type == "f" else cell.data_type
+    book.save(saved)
+    return saved.getvalue()
+
+
 def unit(*variants):
     tuvs = (f'<tuv xml:lang="{lang}"><seg>{text}</seg></tuv>' for lang, text in variants)
     return f"<tu>{''.join(tuvs)}</tu>\n"
@@ -54,6 +73,8 @@ def entity(definition, text):
 TITLED = [("en", "yor"), *PAIRS]
 BROKEN_CELLS = [(a.replace(" ", "\n"), b.replace(" ", "\t")) for a, b in PAIRS]
 MEMORY = tmx(*(unit(("YO-ng", escape(b)), ("fr", "c"), ("en-US", escape(a))) for a, b in PAIRS))
+EITHER_WAY = [declared("yor_Latn", "eng_Latn", b, a) for a, b in PAIRS[:3]]
+EITHER_WAY.append(declared("en", "yo", *PAIRS[3]))
 FORMS = {
     "bare.tsv": bare(PAIRS),
     "quoted.tsv": table(TITLED, delimiter="\t"),
@@ -75,6 +96,13 @@ FORMS = {
     ),
     "flat.jsonl": json_lines({"id": 1, "yor_Latn": b, "eng_Latn": a} for a, b in PAIRS),
     "hub.json": json_lines({"id": "1", "translation": {"en": a, "yo": b}} for a, b in PAIRS),
+    "declared.jsonl": json_lines(EITHER_WAY),
+    "declared-rows.csv": table([EITHER_WAY[0].keys(), *(each.values() for each in EITHER_WAY)]),
+    "bare.xlsx": workbook([(a.replace(" ", "_x000D_\n"), b) for a, b in PAIRS]),
+    "field.XLSX": workbook(
+        [("My corpus",), (), (None, "No.", "Yoruba", "English")]
+        + [(None, i, b, a, *["ask again"] * (i == 2)) for i, (a, b) in enumerate(PAIRS)]
+    ),
     "memory.tmx": MEMORY,
     "utf-16.tmx": MEMORY.encode("utf-16"),
     "memory.tmx.gz": gzip.compress(MEMORY.encode()),
@@ -115,7 +143,13 @@ def test_one_file_and_compressed_files_give_the_folder_of_two_files(tmp_path):
     ):
         splits = [f"--{split}pref={tmp_path / name}" for split in ("train", "valid", "test")]
         result = cli(
-            "prepare", "-sen", "-tyor", *splits, f"--destdir={tmp_path / name}.data", *flags
+            "prepare",
+            "-sen",
+            "-tyor",
+            *splits,
+            f"--destdir={tmp_path / name}.data",
+            "--keep-split",
+            *flags,
         )
         assert result.returncode == 0, result.stderr
         folders.append(contents(tmp_path / f"{name}.data") | {"prepare.json": None})
@@ -187,6 +221,25 @@ def test_inline_codes_are_markup_and_units_without_a_side_are_counted(tmp_path):
     assert text.skipped == {"units without both en and yor": 1}
 
 
+@pytest.mark.parametrize(
+    ("segment", "text"),
+    [
+        ('First line<ph type="lb">&lt;br/></ph>second line', "First line second line"),
+        ('Go.<ph x="1"/><ph x="2"/>Come (<ph/>now<ph/>).', "Go. Come (now)."),
+        ("One<ept>&lt;/li></ept><bpt>&lt;li></bpt>two", "One two"),
+        ("un<bpt>&lt;b></bpt>kind<ept>&lt;/b></ept>ly", "unkindly"),
+        ('第一行<ph type="lb"/>第二行', "第一行第二行"),
+    ],
+)
+def test_a_break_in_a_memory_parts_words(read, segment, text):
+    assert read("a.tmx", tmx(unit(("en", segment), ("yo", "b")))) == [(text, "b")]
+
+
+def test_a_workbooks_sheet_is_named_and_its_numbers_and_dates_are_text(read):
+    book = workbook(PAIRS, [("en", "yor"), (12, 2.5), (datetime.datetime(2020, 1, 2), None)])
+    assert read("a.xlsx", book, sheet="part 2") == [("12", "2.5"), ("2020-01-02", "")]
+
+
 LONG = "word " * 20_001
 NESTED = '<!ENTITY e0 "word ">' + "".join(
     f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9)
@@ -213,7 +266,10 @@ BAD = {
     "outside.tmx": (entity('<!ENTITY x SYSTEM "outside.txt">', "&x;"), "line 3: an entity"),
     "nested.tmx": (entity(NESTED, "&e9;"), "line 3: longer than 100,000"),
     "text.en": ("Go\n", "holds one language"),
-    "book.xlsx": ("PK", "give --format"),
+    "book.ods": ("PK", "give --format"),
+    "book.xlsx": ("PK", "no workbook"),
+    "sheets.xlsx": (workbook(TITLED, PAIRS), "name one of them with --sheet"),
+    "french.jsonl": (json_lines([declared("en", "fr", *PAIRS[0])]), "is in en and fr, not in"),
 }
 
 
@@ -254,9 +310,11 @@ def test_what_a_compressed_file_expands_to_costs_little_memory(read, name, start
 def test_prepare_shows_each_columns_text_and_a_held_out_pair_without_a_side(tmp_path):
     (tmp_path / "a.tsv").write_text(bare([*PAIRS, ("Not yet translated.", "")]))
     splits = [f"--{split}pref={tmp_path / 'a.tsv'}" for split in ("train", "test")]
-    said = cli("prepare", "-syor", "-ten", *splits, "--destdir", tmp_path / "data").stderr
+    said = cli(
+        "prepare", "-syor", "-ten", *splits, "--destdir", tmp_path / "data", "--keep-split"
+    ).stderr
     assert "yor is column 1 ('Good morning, Ade.')" in said
-    assert "test: 1 of 5 pairs lack a side" in said and "a.tsv, en of pair 5" in said
+    assert "test: 1 of 5 pairs lack a side" in said and "a.tsv, line 5" in said
 
 
 @pytest.mark.parametrize(

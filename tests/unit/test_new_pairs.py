@@ -65,7 +65,9 @@ def folders(tmp_path_factory):
     files = ["--trainpref", root / "train", "--validpref", root / "valid", "--joined-dictionary"]
     kinds = {"bpe": ["--bpe-merges=40"], "unigram": ["--sentencepiece=70", "--inline-casing"]}
     for name, flags in kinds.items():
-        succeeds("prepare", "-ssrc", "-ttgt", *files, "--destdir", root / name, *flags)
+        succeeds(
+            "prepare", "-ssrc", "-ttgt", *files, "--destdir", root / name, "--keep-split", *flags
+        )
     BothWays.of(Data(BinaryFolder(root / "bpe", "src", "tgt")), root).run()
     return root
 

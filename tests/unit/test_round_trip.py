@@ -24,7 +24,12 @@ SCRAPS = [
     *("@@", "<s>", "</w>", "<0x20>", "&#38;", "Mr", "U.S", "fest", "...", " ", " ", " ", "\xa0"),
     *("A", "İ", "ǅ", "ẞ", "Σ", "ς", "<S>", "@@Title", " OK ", " Ẹ̀", "T-Shirt"),
 ]
-TRAINING = ["das fenster ist offen", "ein fest ist gut"] * 2
+TRAINING = [
+    "das fenster ist offen",
+    "ein fest ist gut",
+    "offen ist das fenster",
+    "gut ist ein fest",
+]
 KINDS = {
     "default": [],
     "words": ["--bpe-merges=0"],
@@ -54,6 +59,7 @@ def prepare(folder, lines, *flags, langs=("en", "fr")):
     for lang in langs:
         (folder / f"text.{lang}").write_text("".join(f"{normalised(x)}\n" for x in lines))
     splits = ["--trainpref", folder / "text", "--testpref", folder / "text"]
+    splits += ["--keep-split", "--accept", "copies", "language"]
     result = cli(
         "prepare", "-s", langs[0], "-t", langs[1], *splits, "--destdir", folder / "data", *flags
     )
@@ -112,7 +118,7 @@ def test_sentencepiece_learns_from_a_fair_sample_of_a_large_text(monkeypatch):
 
 
 def test_inline_casing_spells_a_word_alike_in_any_case(tmp_path):
-    lines = ["Das Fenster im T-Shirt", "ẹ̀kọ́ Привет"] * 2
+    lines = ["Das Fenster im T-Shirt", "ẹ̀kọ́ Привет", "Привет ẹ̀kọ́ T-Shirt im Fenster Das"]
     codec = Codec(prepare(tmp_path, lines, "--inline-casing")[0], "en")
     for line, pieces in {
         "Das FENSTER im T-Shirt": "@@Title das @@UPPER fenster im @@Each-Part t-shirt",

@@ -41,10 +41,15 @@ each_vocabulary = pytest.mark.parametrize("kind", ["bpe", "inline", "sentencepie
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("scripts")
     for side, lang in enumerate(("src", "tgt")):
-        (root / f"text.{lang}").write_text("".join(f"{pair[side]}\n" for pair in PAIRS) * 10)
+        lines = [pair[side] for pair in PAIRS]
+        # Only what two different pairs have is merged.
+        turned = [" ".join(line.split()[::-1]) for line in lines]
+        for name, chosen in {"text": lines * 10, "varied": (lines + turned) * 5}.items():
+            (root / f"{name}.{lang}").write_text("".join(f"{line}\n" for line in chosen))
     for name, flags in FOLDERS.items():
-        files = ["--trainpref", root / "text", "--destdir", root / name, "--joined-dictionary"]
-        succeeds("prepare", "-ssrc", "-ttgt", *files, *flags)
+        varied = ["--trainpref", root / "varied", "--destdir", like := root / f"{name}-varied"]
+        succeeds("prepare", "-ssrc", "-ttgt", *varied, "--joined-dictionary", *flags)
+        succeeds("prepare", "--like", like, "--trainpref", root / "text", "--destdir", root / name)
     return root
 
 
@@ -76,7 +81,7 @@ def test_noise_alters_the_source_alone_and_spares_numbers_and_urls(folders, kind
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("casing", {"ỌMỌ NÁÀ RA ÌWÉ 1.299,50 LÁNÀÁ.", "der hund schläft heute."}),
+        ("casing", {"ỌMỌ NÁÀ RA ÌWÉ 1.299,50 LÁNÀÁ.", "der vogel schläft nie."}),
         ("diacritics", {"Omo naa ra iwe 1.299,50 lanaa.", PAIRS[2][0], PAIRS[1][0]}),
         ("punctuation", {"Привет мой друг https://example.com/a_b тут", "किताब मेज़ पर है"}),
     ],

@@ -1,0 +1,94 @@
+"""Keeps the validation and test sentences of `prepare` out of its training pairs."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairseq_advaug.common.lines import read_lines, write_lines
+from fairseq_advaug.corpus.findings import Screening
+from fairseq_advaug.corpus.leaks import LEFT_OUT_NAME
+from fairseq_advaug.corpus.trained_on import TrainedOn
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers.base import ParallelText
+from fairseq_advaug.text.same import Sentences
+
+logger = logging.getLogger(__name__)
+
+# What a model has learnt cannot be taken back, and any two texts share a "Thank you".
+_TOLERATED_SHARE = 0.02
+
+
+class Overlap:
+    """Creating one refuses held-out sets that no choice of training pairs could make fair."""
+
+    def __init__(
+        self, held_out: Mapping[str, ParallelText], screening: Screening, like: Path | None
+    ) -> None:
+        self._texts, self._keeps_split = held_out, screening.keep_split
+        self._further = [line for file in screening.leave_out for line in read_lines(file)]
+        self._held_out = Sentences(self._further)
+        for text in held_out.values():
+            self._held_out.update(side for pair in text.pairs() for side in pair)
+        self._trained_on = self._inherited(like) if like else TrainedOn()
+        if not self._keeps_split:
+            self._refuse_validation_as_test()
+        if like and not self._keeps_split:
+            self._refuse_learnt_sets(like)
+
+    def admit(self, keys: Sequence[str]) -> bool:
+        """Whether to train on the pair whose sentences have these keys, which is then noted."""
+        is_admitted = self._keeps_split or self._held_out.keys.isdisjoint(keys)
+        if is_admitted:
+            self._trained_on.add_keys(keys)
+        return is_admitted
+
+    def save(self, folder: Path) -> None:
+        self._trained_on.save(folder)
+        if self._further:
+            write_lines(folder / LEFT_OUT_NAME, self._further)
+
+    def report(self, split: str) -> int:
+        """How many of its pairs share a sentence with training, after all."""
+        text, numbers = self._texts[split], self._learnt(split)
+        if numbers:
+            logger.warning(
+                f"warning: {split}: {len(numbers):,} of {text.size:,} pairs "
+                f"({len(numbers) / text.size:.1%}) share a sentence with training, which flatters "
+                f"scores; see {text.place(0, numbers[0])}"
+            )
+        return len(numbers)
+
+    def _learnt(self, split: str) -> list[int]:
+        pairs = enumerate(self._texts[split].pairs(), start=1)
+        return [number for number, pair in pairs if self._trained_on.has_any(pair)]
+
+    def _inherited(self, like: Path) -> TrainedOn:
+        trained_on = TrainedOn.load(like)
+        if trained_on is None and self._texts:
+            logger.warning(
+                f"warning: {like} does not record what its model was trained on; scores are "
+                "fair only if the validation and test sentences are new to it"
+            )
+        return trained_on or TrainedOn()
+
+    def _refuse_validation_as_test(self) -> None:
+        valid = [text for name, text in self._texts.items() if name.startswith("valid")]
+        sources = Sentences(pair[0] for text in valid for pair in text.pairs())
+        for name, text in self._texts.items():
+            if name.startswith("test"):
+                shared = sum(source in sources for source, _ in text.pairs())
+                if 2 * shared > text.size:
+                    raise UsageError(
+                        f"{shared:,} of the {text.size:,} sentences of {text.files[0]} are in the "
+                        "validation set, which chooses the model and so cannot test it; give "
+                        "another test set or none, or --keep-split"
+                    )
+
+    def _refuse_learnt_sets(self, like: Path) -> None:
+        for name, text in self._texts.items():
+            if len(numbers := self._learnt(name)) > max(1, _TOLERATED_SHARE * text.size):
+                raise UsageError(
+                    f"{len(numbers):,} of the {text.size:,} pairs of {name} share a sentence with "
+                    f"the training text of {like}, first at {text.place(0, numbers[0])}; give the "
+                    "sets that were held out then, or new sentences, or --keep-split"
+                )
