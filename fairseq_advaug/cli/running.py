@@ -16,6 +16,7 @@ def run_command(
     name: str, run: Callable[[argparse.Namespace], None], args: argparse.Namespace
 ) -> int:
     """`name` starts each error, as in `fairseq-advaug translate`."""
+    _share_busy_cores()
     try:
         with _messages_on_stderr(), _termination_as_interrupt():
             run(args)
@@ -31,6 +32,16 @@ def run_command(
     except KeyboardInterrupt:
         return _fail(name, "interrupted", 128 + signal.SIGINT)
     return 0
+
+
+def _share_busy_cores() -> None:
+    """After each operation, torch's threads spin for a long while before they sleep.
+
+    Beside other busy programs, they then hold the cores that the thread with work is waiting for.
+    OpenMP reads this variable when torch is imported, here and in every child process.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
 
 
 def _fail(name: str, message: str, status: int) -> int:

@@ -4,25 +4,31 @@ import contextlib
 import hashlib
 import importlib
 import pickle
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
+from packaging.version import Version
 from torch import Tensor
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained.families import family_named
 
+_LEAST_TRANSFORMERS = "5.27"  # As in setup.py. Earlier ones train, and then fail to export.
+
 
 def import_extra(module: str = "transformers") -> Any:
+    remedy = f"run `pip install 'transformers>={_LEAST_TRANSFORMERS}' peft protobuf`"
+    remedy += ", which needs Python 3.11 or later" * (sys.version_info < (3, 11))
     try:
-        return importlib.import_module(module)
+        imported = importlib.import_module(module)
     except ImportError:
-        raise UsageError(
-            f"a pretrained model needs {module}; "
-            "run `pip install 'transformers>=5.27' peft protobuf`"
-        ) from None
+        raise UsageError(f"a pretrained model needs {module}; {remedy}") from None
+    if module == "transformers" and Version(imported.__version__) < Version(_LEAST_TRANSFORMERS):
+        raise UsageError(f"transformers {imported.__version__} is too old; {remedy}")
+    return imported
 
 
 @contextlib.contextmanager

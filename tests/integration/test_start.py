@@ -1,9 +1,13 @@
 """What a new process imports. Slow libraries must wait until they are needed, and no longer."""
 
+import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
+
+from fairseq_advaug.cli.running import run_command
 
 SLOW = {"torch", "fairseq", "numpy", "sacrebleu", "sacremoses", "matplotlib", "transformers"}
 
@@ -32,3 +36,11 @@ def test_the_plugin_is_active_once_fairseq_is_imported(imports, monkeypatch):
         "print(logging.root.level == logging.WARNING, logging.root.handlers)"
     )
     assert (result.stdout, result.stderr) == ("True []\n", "")
+
+
+@pytest.mark.parametrize(("policy", "spins"), [(None, "300"), ("ACTIVE", None)])
+def test_a_command_limits_spinning_unless_the_user_has_chosen(policy, spins):
+    seen = []
+    with mock.patch.dict(os.environ, {"OMP_WAIT_POLICY": policy} if policy else {}, clear=True):
+        run_command("test", lambda _: seen.append(os.environ.get("GOMP_SPINCOUNT")), None)
+    assert seen == [spins]

@@ -1,0 +1,43 @@
+"""Machines and libraries other than ours give the same result, or a clear error."""
+
+import sys
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from fairseq import checkpoint_utils
+from harness import ADVAUG, assert_close, load, train
+
+from fairseq_advaug.common.stock_training import SAVE_WITHIN_EPOCHS
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.fairseq_patches import timed_checkpoints
+from fairseq_advaug.lm.training import fairseq_arguments
+from fairseq_advaug.pretrained.hub import import_extra
+
+
+def test_a_job_that_is_stopped_within_an_epoch_goes_on_from_there(data, tmp_path, monkeypatch):
+    train(data, tmp_path / "unbroken", *ADVAUG, updates=4)
+    monkeypatch.setenv(SAVE_WITHIN_EPOCHS, "1")
+    monkeypatch.setattr(timed_checkpoints, "LEAST_SECONDS", 0)
+    save = checkpoint_utils.save_checkpoint
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    stopping = mock.patch.object(checkpoint_utils, "save_checkpoint", save_and_stop)
+    with stopping, pytest.raises(KeyboardInterrupt):
+        train(data, tmp_path / "job", *ADVAUG, updates=4)
+    assert [path.name for path in (tmp_path / "job").glob("*.pt")] == ["checkpoint_last.pt"]
+    assert len(train(data, tmp_path / "job", *ADVAUG, updates=4).updates) == 3
+    assert_close(*(load(tmp_path / x / "checkpoint_best.pt")["model"] for x in ("job", "unbroken")))
+
+
+def test_an_lm_has_the_same_batch_on_any_number_of_gpus(tmp_path):
+    assert "--distributed-world-size 1" in " ".join(fairseq_arguments(tmp_path, "tiny", []))
+
+
+def test_an_old_transformers_is_refused_when_it_is_first_needed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(__version__="5.20.0"))
+    with pytest.raises(UsageError, match=r"5.20.0 is too old; .*transformers>=5.27"):
+        import_extra()
