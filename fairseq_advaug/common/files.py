@@ -20,16 +20,21 @@ def require_unused(destdir: Path, flag: str = "--destdir") -> None:
         )
 
 
-@contextlib.contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
+def scratch_beside(path: Path) -> contextlib.AbstractContextManager[Path]:
     """Beside it, because a rename is atomic only within one file system."""
+    return scratch_in(path.parent, path)
+
+
+@contextlib.contextmanager
+def scratch_in(folder: Path, output: Path) -> Iterator[Path]:
+    """An error names `output`, since the user has never heard of the scratch folder."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial.", dir=path.parent) as scratch:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial.", dir=folder) as scratch:
             yield Path(scratch)
     except OSError as error:
         raise UsageError(
-            f"cannot write {path} ({error.strerror or error}); "
+            f"cannot write {output} ({error.strerror or error}); "
             "make room, or name a place that you can write to"
         ) from None
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fairseq_advaug.common.digests import digest_of
-from fairseq_advaug.common.files import move_over, scratch_beside
+from fairseq_advaug.common.files import move_over, scratch_beside, scratch_in
 from fairseq_advaug.common.versioned import VERSION_KEY
 from fairseq_advaug.errors import UsageError
 
@@ -34,17 +34,29 @@ _PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
 }
 
 
+def _ledger_paths(folder: Path) -> tuple[Path, Path]:
+    """The second serves in a folder such as /tmp, where the first may be another user's."""
+    user = os.getuid() if os.name == "posix" else 0
+    return folder / LEDGER_NAME, folder / f"{LEDGER_NAME}-{user}"
+
+
 def _ledger(folder: Path) -> bytes:
-    path = folder / LEDGER_NAME
-    return path.read_bytes() if path.is_file() else b""
+    readable = (path for path in _ledger_paths(folder) if os.access(path, os.R_OK))
+    return b"".join(path.read_bytes() for path in readable)
 
 
 def enter_in_ledger(path: Path, writer: str, content: Path | None = None) -> None:
     """`content` is the file that is about to become `path`."""
     line = os.fsencode(f"{digest_of(content or path)} {writer} {path.name}\n")
-    if line not in _ledger(path.parent):
-        with (path.parent / LEDGER_NAME).open("ab") as stream:
-            stream.write(line)
+    if line in _ledger(path.parent):
+        return
+    shared, private = _ledger_paths(path.parent)
+    try:
+        stream = shared.open("ab")
+    except PermissionError:
+        stream = private.open("ab")
+    with stream:
+        stream.write(line)
 
 
 def is_written_by(path: Path, writer: str) -> bool:
@@ -166,7 +178,7 @@ class OutputFolder:
 
         With `prune`, this writer's other files that fit the patterns are removed.
         """
-        with scratch_beside(self.path / "new") as scratch:
+        with scratch_in(self.path, self.path) as scratch:
             (new := scratch / "new").mkdir()
             yield new
             made = [x for x in new.rglob("*") if x.is_file() and x.name != LEDGER_NAME]

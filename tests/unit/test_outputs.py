@@ -4,11 +4,12 @@ import bz2
 import gzip
 import lzma
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from fairseq_advaug.common.outputs import OutputFile, OutputFolder
+from fairseq_advaug.common.outputs import LEDGER_NAME, OutputFile, OutputFolder
 from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.errors import UsageError
 
@@ -32,6 +33,24 @@ def test_a_named_file_is_replaced_only_by_its_writer_and_keeps_its_mode(tmp_path
     with pytest.raises(UsageError, match="changed since"):
         output.write(b"third")
     assert path.read_bytes() == b"edited"
+
+
+def test_the_stored_sample_is_known_as_ours(tmp_path):
+    sample = shutil.copytree(Path(__file__).parents[1] / "fixtures/ledger-v1", tmp_path / "copy")
+    OutputFile(sample / "out.txt", "translate").write(b"new")
+    assert visible(sample) == {"out.txt": "new"}
+
+
+def test_another_users_ledger_is_no_obstacle(tmp_path, monkeypatch):
+    def open_as_a_stranger(path, *arguments, stock=Path.open, **keywords):
+        if path.name == LEDGER_NAME:  # Real permissions would not stop root.
+            raise PermissionError
+        return stock(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", open_as_a_stranger)
+    for content in (b"first", b"second"):
+        OutputFile(tmp_path / "out", "translate").write(content)
+    assert visible(tmp_path) == {"out": "second"}
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link, None])
