@@ -133,7 +133,7 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
         add(
             f"--{side}-related",
             metavar="LANG",
-            help=f"if the model lacks the {side} language, the one whose tag a new one starts from",
+            help=f"if the model lacks the {side} language, the one of its own to start from",
         )
     add(
         "--trim-vocabulary",

@@ -59,6 +59,9 @@ class Original:
             tags.choose("source", settings.source_lang, settings.source_related),
             tags.choose("target", settings.target_lang, settings.target_related, prefix),
         )
+        for side, lang in zip(("source", "target"), settings.langs, strict=True):
+            if getattr(settings, f"{side}_related") and hasattr(self.tokenizer, f"{side}_lang"):
+                setattr(self.tokenizer, f"{side}_lang", lang)  # What a Marian model is for now.
         written = [tag.token for tag in self.tags if tag and tag.in_prefix]
         self.prefix = "".join(f"{word} " for word in [*written, *prefix.split()])
         tasks = getattr(self.config, "task_specific_params", None) or {}
@@ -124,7 +127,7 @@ class Original:
         description = Description(
             name=self.name,
             revision=self.revision,
-            digest=hub.digest_of(model),
+            digest=hub.weights_digest(model),
             langs=list(self.settings.langs),
             tags=[None if tag is None or tag.in_prefix else tag.language for tag in self.tags],
             prefix=self.prefix,

@@ -51,7 +51,7 @@ class LanguageData:
         return digest.hexdigest()
 
     def write(self, folder: Path) -> None:
-        """Fill an empty `folder` with links to the corpus, then the monolingual text as one more part."""
+        """Fill an empty `folder` with links to the corpus, and monolingual text as a last part."""
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(self.corpus.dictionary(self.lang), folder / "dict.txt")
         for name, file in self._links().items():

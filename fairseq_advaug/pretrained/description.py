@@ -5,18 +5,18 @@ are those of the original model, but for one block of new ones. fairseq's dictio
 of its own, which `Description.ids` gives.
 """
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained import hub
 from fairseq_advaug.pretrained.families import Family, family_named
 
 DESCRIPTION_NAME = "pretrained.json"
-FORMAT_VERSION = 1
+_FORMAT = Format(1, remedy="run prepare again")
 ABSENT = -1  # The id of fairseq's <s> in a model that has no row to spare for it.
 
 
@@ -42,7 +42,7 @@ class NewPiece:
 
 @dataclass(frozen=True)
 class Description:
-    name: str  # On the hub, or a folder's whole path.
+    name: str  # On the hub, or a folder's whole path, or in a bundle that folder's name.
     revision: str | None
     digest: str  # Of the original weights.
     langs: list[str]
@@ -82,15 +82,24 @@ class Description:
         return family_named(self.config["model_type"], self.name)
 
     def model_config(self, **changes: Any) -> Any:
+        # A stranger's file could name code with these, or a kernel to download.
+        unsafe = [key for key in self.config if "_implementation" in key or key == "auto_map"]
+        safe = {key: value for key, value in self.config.items() if key not in unsafe}
         with hub.quietly():
-            return hub.import_extra().AutoConfig.for_model(**{**self.config, **changes})
+            return hub.import_extra().AutoConfig.for_model(**{**safe, **changes})
+
+    def without_path(self) -> "Description":
+        """For a bundle, which is handed on."""
+        return self if self.revision else replace(self, name=Path(self.name).name)
 
     def load_original(self, folder: Path) -> Any:
         remedy = (
             f'fetch it again, or if it has moved, correct "name" in {folder / DESCRIPTION_NAME}'
         )
+        if self.revision is None and not Path(self.name).is_dir():  # It is no name on the hub.
+            raise UsageError(f"cannot load {self.name}, which is no folder here; {remedy}")
         model = hub.load_model(self.name, self.revision, remedy)
-        if hub.digest_of(model) != self.digest:
+        if hub.weights_digest(model) != self.digest:
             raise UsageError(
                 f"{self.name} has other weights than when {folder} was prepared; "
                 "restore them, or prepare the text again"
@@ -98,10 +107,7 @@ class Description:
         return model
 
     def save(self, folder: Path) -> None:
-        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
-        lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items())
-        text = "{\n" + ",\n".join(lines) + "\n}\n"
-        (folder / DESCRIPTION_NAME).write_text(text, encoding="utf-8")
+        _FORMAT.save(folder / DESCRIPTION_NAME, asdict(self))
 
     @classmethod
     def load(cls, folder: Path) -> "Description":
@@ -111,15 +117,13 @@ class Description:
                 f"{path} not found, so {folder} is for no pretrained model; "
                 "write the folder with `fairseq-advaug prepare --pretrained NAME`"
             )
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored.pop("format_version") == FORMAT_VERSION:
-                stored["frame"] = Frame(**stored["frame"])
-                stored["new"] = [NewPiece(**each) for each in stored["new"]]
-                return cls(**stored)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UsageError(f"{path} is damaged ({error!r}); run prepare again") from None
-        raise UsageError(f"{path} is from a later release; upgrade fairseq-advaug")
+        return _FORMAT.read(path, cls._from_stored)
+
+    @classmethod
+    def _from_stored(cls, stored: dict[str, Any], _version: int) -> "Description":
+        stored["frame"] = Frame(**stored["frame"])
+        stored["new"] = [NewPiece(**each) for each in stored["new"]]
+        return cls(**stored)
 
 
 def is_pretrained(folder: Path) -> bool:

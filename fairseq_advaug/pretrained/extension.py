@@ -33,9 +33,10 @@ def spell(tokenizer: Any, text: str, is_target: bool) -> list[str]:
         backend.no_padding()
         found = backend.encode(text, add_special_tokens=False)
         normalise = backend.normalizer.normalize_str if backend.normalizer else str
-        unknown, tokens = tokenizer.unk_token_id, list[str]()
+        unknown, last, tokens = tokenizer.unk_token_id, tokenizer.eos_token_id, list[str]()
         for number, (start, end) in zip(found.ids, found.offsets, strict=True):
-            if number == unknown:
+            # T5's tokeniser gives an unknown character the id 2, which is MADLAD's </s>.
+            if number == unknown or (number == last and text[start:end] != tokenizer.eos_token):
                 tokens += "".join(normalise(text[start:end]).split())
             else:
                 tokens.append(backend.id_to_token(number))

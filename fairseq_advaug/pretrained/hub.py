@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib
+import os
 import pickle
 import sys
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _LEAST_TRANSFORMERS = "5.27"  # As in setup.py. Earlier ones train, and then fai
 
 
 def import_extra(module: str = "transformers") -> Any:
-    remedy = f"run `pip install 'transformers>={_LEAST_TRANSFORMERS}' peft protobuf`"
+    remedy = f"run `pip install 'transformers>={_LEAST_TRANSFORMERS}' peft`"
     remedy += ", which needs Python 3.11 or later" * (sys.version_info < (3, 11))
     try:
         imported = importlib.import_module(module)
@@ -33,11 +34,14 @@ def import_extra(module: str = "transformers") -> Any:
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """Without bars and advice, which would fill the log of training."""
-    logs = import_extra().utils.logging
+    """Without the bars and advice that would fill a log. A download still shows its bar."""
+    logs, downloads = import_extra().utils.logging, import_extra("huggingface_hub.utils")
     level, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    shows_downloads = not downloads.are_progress_bars_disabled()
     logs.set_verbosity_error()
     logs.disable_progress_bar()
+    if shows_downloads:
+        downloads.enable_progress_bars()
     try:
         yield
     finally:
@@ -102,6 +106,8 @@ def load_tokenizer(name: str, revision: str | None = None) -> Any:
 
 def load_model(name: str, revision: str | None, remedy: str = _CHECK_THE_NAME) -> Any:
     """In fp32, from safetensors, or else through torch's safe loader."""
+    # Or transformers would fetch .bin weights a second time, as converted by a service of the hub.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     with _reading(name, remedy):
         model, report = import_extra().AutoModelForSeq2SeqLM.from_pretrained(
             name,
@@ -125,7 +131,7 @@ def tables_of(model: Any) -> list[Tensor]:
     return [*(stack.embed_tokens.weight for stack in stacks), model.lm_head.weight]
 
 
-def digest_of(model: Any) -> str:
+def weights_digest(model: Any) -> str:
     """Of the weights that learn. Sinusoids are computed on loading, and round by the machine."""
     digest = hashlib.sha256()
     for name, weight in sorted(model.named_parameters()):

@@ -1,8 +1,6 @@
 """The model's own tokeniser, kept in a prepared folder, and its tokens as fairseq's symbols."""
 
-import contextlib
 import functools
-import hashlib
 import tempfile
 import zipfile
 from collections.abc import Collection
@@ -12,16 +10,17 @@ from typing import Any
 import regex
 from fairseq.data import Dictionary
 
+from fairseq_advaug.common.digests import digest_of
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained import hub
 from fairseq_advaug.pretrained.description import Description
 from fairseq_advaug.pretrained.extension import reads_bytes, spell
 from fairseq_advaug.pretrained.tags import LanguageTags
+from fairseq_advaug.text.dictionary import SPECIALS
 from fairseq_advaug.text.subwords import NO_ESCAPES, WORD_START, Segmenter, fewest_parts
 
 # One file, so that it goes wherever a file of BPE codes would go.
 ARCHIVE_NAME = "tokenizer.zip"
-_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _UNPRINTABLE = regex.compile(r"[\s\p{Cc}]")
 
 
@@ -52,7 +51,7 @@ class Pieces:
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        others = {*tokenizer.all_special_tokens, *LanguageTags(tokenizer, "").tokens, *_SPECIALS}
+        others = {*tokenizer.all_special_tokens, *LanguageTags(tokenizer, "").tokens, *SPECIALS}
         others |= {str(each) for each in tokenizer.added_tokens_decoder.values() if each.special}
         by_id = sorted(tokenizer.get_vocab().items(), key=lambda each: each[1])
         self.ids = {symbol_of(token): number for token, number in by_id if token not in others}
@@ -79,10 +78,8 @@ def _open(folder: Path, _digest: str) -> Pieces:
 
 def open_pieces(folder: Path) -> Pieces:
     """Both languages share it, as NLLB's takes seconds to load."""
-    digest = ""
-    with contextlib.suppress(FileNotFoundError):  # Unpacking reports that.
-        digest = hashlib.sha256((folder / ARCHIVE_NAME).read_bytes()).hexdigest()
-    return _open(folder, digest)
+    archive = folder / ARCHIVE_NAME
+    return _open(folder, digest_of(archive) if archive.is_file() else "")  # Unpacking reports it.
 
 
 class PretrainedSegmenter(Segmenter):

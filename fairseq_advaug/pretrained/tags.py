@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.text.languages import labels_for
+from fairseq_advaug.text.languages import are_different, labels_for
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ class _Form:
     token: str = "{}"
     in_prefix: bool = False  # Only the target has a tag, which is written before the source.
     is_closed: bool = False  # The tokeniser's code lists the languages, so none can be added.
+    has_idle_regions: bool = False  # Such as en_XX and ar_AR, which say nothing of the language.
 
     def languages(self, tokens: list[str]) -> list[str]:
         pattern = re.compile(self.token.format(f"({self.language})"))
@@ -30,8 +31,8 @@ class _Form:
 _FORMS = {
     "NllbTokenizer": _Form(r"\w+_[A-Z][a-z]{3}"),
     "M2M100Tokenizer": _Form(r"[a-z]{2,3}", "__{}__", is_closed=True),
-    "MBartTokenizer": _Form(r"\w+_[A-Z]{2}"),
-    "MBart50Tokenizer": _Form(r"\w+_[A-Z]{2}"),
+    "MBartTokenizer": _Form(r"\w+_[A-Z]{2}", has_idle_regions=True),
+    "MBart50Tokenizer": _Form(r"\w+_[A-Z]{2}", has_idle_regions=True),
     "MarianTokenizer": _Form(r"\w+", ">>{}<<", in_prefix=True),
 }
 _MADLAD = _Form(r"[a-z][\w-]+", "<2{}>", in_prefix=True)
@@ -53,6 +54,8 @@ class LanguageTags:
         if self._form.is_closed:
             tokens = tokenizer.lang_token_to_id
         self._languages = sorted(self._form.languages(list(tokens)))
+        # A Marian model says what it was trained on, as in `en`, or `ROMANCE` for a family.
+        self._trained_for = {x: getattr(tokenizer, f"{x}_lang", None) for x in ("source", "target")}
 
     @property
     def tokens(self) -> list[str]:
@@ -63,8 +66,9 @@ class LanguageTags:
         flag, form = f"--{side}-related", self._form
         is_written = form.in_prefix and any(token in prefix for token in self.tokens)
         if not self._languages or (form.in_prefix and side == "source") or is_written:
-            if related:
-                raise UsageError(f"{self._name} takes no tag for the {side}; leave out {flag}")
+            self._check_untagged(
+                side, lang, related, None if is_written else self._trained_for[side]
+            )
             return None
         if own := self._find(lang, f"-{side[0]}"):
             if related:
@@ -89,9 +93,23 @@ class LanguageTags:
         logger.info(f"{lang}: the new tag {form.token.format(new)} starts from that of {start}")
         return Tag(new, form.token.format(new), form.in_prefix, form.token.format(start))
 
+    def _check_untagged(self, side: str, lang: str, related: str | None, own: str | None) -> None:
+        flag = f"--{side}-related"
+        if own and are_different(own, lang):
+            if not related or are_different(own, related):
+                raise UsageError(
+                    f"{self._name} translates {' into '.join(map(str, self._trained_for.values()))}"
+                    f", so {lang} is not its {side}; name a model for your pair, or give {flag} "
+                    f"{own} to teach it {lang} in the place of {own}"
+                )
+        elif related:
+            raise UsageError(f"{self._name} takes no tag for the {side}; leave out {flag}")
+
     def _find(self, lang: str, flag: str) -> str | None:
-        # mBART's regions, as in en_XX and ar_AR, say nothing about the language.
-        plain = {re.sub(r"_[A-Z]{2}$", "", each): each for each in self._languages}
+        plain = {
+            each.rpartition("_")[0] if self._form.has_idle_regions else each: each
+            for each in self._languages
+        }
         if exact := (lang if lang in self._languages else plain.get(lang)):
             return exact
         found = [plain[each] for each in labels_for(lang, list(plain))]

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 from fairseq_advaug.common.lines import clean_sentence, text_lines
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.readers.labels import fits, language_fields
+from fairseq_advaug.readers.labels import language_fields
+from fairseq_advaug.text.languages import are_different
 
 Pair = tuple[str, str]  # The source and the target, of a text or of its languages.
 QUOTINGS = ("csv", "none")
@@ -112,7 +113,7 @@ class PairFile(ParallelText):
             return False
         declared = [str(values[index] or "") for index in fields]
         for is_turned, langs in enumerate((self.langs, self.langs[::-1])):
-            if all(map(fits, langs, declared)):
+            if not any(map(are_different, langs, declared)):
                 return bool(is_turned)
         raise UsageError(
             f"{self._at(line)}: the record is in {' and '.join(declared)}, not in "

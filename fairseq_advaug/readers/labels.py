@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import langcodes
 
-from fairseq_advaug.text.languages import is_language, labels_for
+from fairseq_advaug.text.languages import labels_for
 
 _SIDES = (("source", "src"), ("target", "tgt", "trg"))
 # What stands beside a language's name in labels such as `sentence_en` and `Yoruba text`.
@@ -94,14 +94,6 @@ def language_fields(labels: tuple[str, ...], source: int) -> list[int]:
         if re.fullmatch(f"({'|'.join(side)})lang(uage)?(code)?", name)
     ]
     return found if len(found) == 2 else []
-
-
-@functools.lru_cache(maxsize=256)
-def fits(lang: str, label: str) -> bool:
-    """Unless they are two different languages. A name that is no language fits any."""
-    if lang in (*_SIDES[0], *_SIDES[1]):  # These are ISO codes too, but nobody means them so.
-        return True
-    return bool(labels_for(lang, [label])) or not (is_language(lang) and is_language(label))
 
 
 def listed(labels: Sequence[str]) -> str:

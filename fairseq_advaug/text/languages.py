@@ -17,6 +17,8 @@ _UNSPACED_ALPHABETS = ("Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Lana", "Java", "
 _IDEOGRAPHS_A_WORD = 1.7
 _LETTERS_A_WORD = 5
 _SAMPLE_LINES = 1000
+# Codes for many languages, and those that are far more often meant as "source" and "target".
+_NO_SINGLE_LANGUAGE = ("mul", "mis", "src", "tgt", "trg")
 
 
 def _characters_of(*scripts: str) -> regex.Pattern:
@@ -50,6 +52,16 @@ def language_code(name: str) -> str:
 
 def is_language(name: str) -> bool:
     return _language(name) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def are_different(first: str, second: str) -> bool:
+    """Whether they surely name two languages. A family, or a label such as `src`, names none."""
+    codes = {language_code(name) for name in (first, second)}
+    return len(codes) == 2 and all(
+        code not in _NO_SINGLE_LANGUAGE and iso639.is_language(code, ("pt1", "pt3"))
+        for code in codes
+    )
 
 
 def labels_for(name: str, labels: Sequence[str]) -> list[str]:

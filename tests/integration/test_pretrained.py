@@ -51,7 +51,7 @@ LORA = ["--advaug-lora-rank=2"]
 # For a language that no model has: its words, and the model's language that it starts from.
 FOREIGN = ["Ẹ̀kọ́ ɛna baɛta", "ɓɗ привет 你好"]
 RELATED = {"marian": "nld", "m2m100": "es", "nllb": "spa", "mbart25": "es", "mbart50": "es_XX"}
-RELATED["madlad"] = "es"
+RELATED |= {"madlad": "es", "bilingual": "de"}
 
 
 class Shelf:

@@ -54,7 +54,7 @@ def _scored(tokens):
     return [(token, 0.0) for token in tokens]
 
 
-def marian(lines, folder, tags=(">>deu<<", ">>nld<<")):
+def marian(lines, folder, tags=(">>deu<<", ">>nld<<"), **langs):
     pieces = [piece for piece, _ in _sentencepiece(lines, folder)]
     tokens = ["</s>", "<unk>", *tags, *pieces, "<pad>"]
     spm, pad = str(folder / "spm"), len(tokens) - 1
@@ -62,12 +62,12 @@ def marian(lines, folder, tags=(">>deu<<", ">>nld<<")):
     config = transformers.MarianConfig(
         **BART_SHAPE, **ids, vocab_size=len(tokens), forced_eos_token_id=0
     )
-    return transformers.MarianTokenizer(spm, spm, _vocabulary_file(tokens, folder)), config
+    return transformers.MarianTokenizer(spm, spm, _vocabulary_file(tokens, folder), **langs), config
 
 
 def bilingual(lines, folder):
     """Like most of OPUS-MT, it has no row to spare for fairseq's <s>."""
-    return marian(lines, folder, tags=())
+    return marian(lines, folder, tags=(), source_lang="en", target_lang="de")
 
 
 def m2m100(lines, folder):
@@ -105,11 +105,12 @@ def mbart50(lines, folder):
     return _mbart(transformers.MBart50Tokenizer, lines, folder, decoder_start_token_id=2)
 
 
-def _t5_tokenizer(lines, folder, tags=(), sentinels=4):
-    first = _scored(["<pad>", "</s>", "<unk>", *tags])
+def _t5_tokenizer(lines, folder, first=("<pad>", "</s>", "<unk>"), sentinels=4, **settings):
     last = _scored(f"<extra_id_{i}>" for i in reversed(range(sentinels)))
     pieces = _sentencepiece(lines, folder)
-    return transformers.T5Tokenizer(vocab=[*first, *pieces, *last], extra_ids=sentinels)
+    return transformers.T5Tokenizer(
+        vocab=[*_scored(first), *pieces, *last], extra_ids=sentinels, **settings
+    )
 
 
 def t5(lines, folder):
@@ -119,10 +120,12 @@ def t5(lines, folder):
 
 
 def madlad(lines, folder):
-    """Gated, with tags in the text, and an output layer of its own."""
-    tokenizer = _t5_tokenizer(lines, folder, ["<2de>", "<2es>"], sentinels=0)
+    """Gated, with tags in the text, an output layer of its own, and other ids than T5's."""
+    first = ["<unk>", "<s>", "</s>", "<2de>", "<2es>", "<2fr>", "<2fr_CA>"]
+    tokenizer = _t5_tokenizer(lines, folder, first, sentinels=0, pad_token="<s>")
     settings = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-    settings |= {"vocab_size": len(tokenizer), "decoder_start_token_id": 2}
+    settings |= {"vocab_size": len(tokenizer), "decoder_start_token_id": 0}
+    settings |= {"pad_token_id": 1, "eos_token_id": 2}
     return tokenizer, transformers.T5Config(**T5_SHAPE, **settings)
 
 

@@ -60,7 +60,9 @@ def skeleton(description: Description, **changes: Any) -> Any:
 
     config = description.model_config(**changes)
     with hub.quietly(), no_init_weights(), torch.random.fork_rng(devices=[]):
-        return transformers.AutoModelForSeq2SeqLM.from_config(config, dtype=torch.float32)
+        return transformers.AutoModelForSeq2SeqLM.from_config(
+            config, dtype=torch.float32, trust_remote_code=False
+        )
 
 
 @register_model(ARCH, dataclass=PretrainedConfig)
