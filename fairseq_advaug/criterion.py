@@ -13,6 +13,7 @@ from fairseq.data import ConcatDataset
 from fairseq.logging import metrics
 from torch import Tensor, nn
 
+from fairseq_advaug import graphs
 from fairseq_advaug.common import logs
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, check_ranges
 from fairseq_advaug.errors import UsageError
@@ -61,6 +62,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         # fairseq saves a criterion only if it has parameters.
         self.anchor = None if list(self.parameters()) else nn.Parameter(torch.zeros(1))
         self._model_is_checked = False
+        graphs.attach(task, cfg)
 
     def _check_against_task(self) -> None:
         readers = [name for name, term in self.terms.items() if term.reads_augmented]

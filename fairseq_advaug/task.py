@@ -15,6 +15,7 @@ from fairseq.tasks.translation import TranslationTask
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fairseq_advaug import graphs
 from fairseq_advaug.augment import rewriting
 from fairseq_advaug.augment.base import Augmentation, InLoader, Sentences
 from fairseq_advaug.augment.chain import Chain
@@ -25,11 +26,12 @@ from fairseq_advaug.common import devices, logs
 from fairseq_advaug.common.flags import AugmentedTranslationConfig, check_ranges
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.fairseq_patches.gathered_pairs import gather_if_possible
 from fairseq_advaug.lm.frozen import FrozenLM
 from fairseq_advaug.lm.loading import check_language, load_lm
 from fairseq_advaug.model import from_flags
 from fairseq_advaug.model.wrapper import wrap
-from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.ops.draws import Draws, seeded_generator
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.vocabulary import Vocabulary
 from fairseq_advaug.terms import effects
@@ -59,7 +61,9 @@ class AugmentedTranslationTask(TranslationTask):
         self._choices = parse_augmentations(cfg.augment)
         self.augments = any(each.kind.sides for each in self._choices)
         self._active = [each for each in self._choices if each.is_on(cfg.augment_prob)]
+        self.changes_batches = bool(self._active)
         self._rewritten: RewrittenPairs | None = None
+        graphs.attach(self, cfg)
         if self.augments:
             self._check_flags()
         if any(self.lm_paths.values()) and not any(each.kind.needs_lm for each in self._choices):
@@ -119,11 +123,19 @@ class AugmentedTranslationTask(TranslationTask):
             links = {
                 each.name: each.build(self, side)
                 for each in self._active
-                if side in each.sides(self.cfg.augment_side) and not issubclass(each.kind, InLoader)
+                if side in each.sides(self.cfg.augment_side) and each.name in self.kinds_in_step
             }
             if links:
                 found[side] = Chain(links) if len(links) > 1 else links.popitem()[1]
         return found
+
+    @property
+    def kinds_in_step(self) -> dict[str, type[Augmentation]]:
+        return {x.name: x.kind for x in self._active if not issubclass(x.kind, InLoader)}
+
+    def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
+        super().load_dataset(split, *args, **kwargs)
+        gather_if_possible(self.datasets[split])
 
     def get_batch_iterator(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
         # Only the trainer names an epoch: fairseq-generate may read the training split too.
@@ -168,8 +180,37 @@ class AugmentedTranslationTask(TranslationTask):
         update_num: int,
         ignore_grad: bool = False,
     ) -> tuple[Tensor, int, logs.Logs]:
+        host_log: logs.Logs = {}
+        sample = self.with_rewriting(sample, host_log)
+        loss, sample_size, log = self.device_step(
+            sample, model, criterion, optimizer, update_num, ignore_grad
+        )
+        for key, value in host_log.items():
+            logs.add(log, key, value)
+        return loss, sample_size, log
+
+    def with_rewriting(self, sample: Sample, log: logs.Logs) -> Sample:
+        """The batch with the loader's new pairs, and with its noisy source beside the clean one."""
+        if not self.rewriter:
+            return sample
+        rewritten = sample.get(rewriting.KEY) or self._rewrite_now(self.rewriter, sample)
+        if "copies" in rewritten:
+            logs.add_share(log, "copies", rewritten["copies"], sample["nsentences"])
+        logs.add_share(log, "augmented", rewritten["changed"], 0)
+        return {**sample, **rewritten["pair"], rewriting.NOISY_SOURCE: rewritten["noisy"]}
+
+    def device_step(
+        self,
+        sample: Sample,
+        model: FairseqModule,
+        criterion: nn.Module,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
+    ) -> tuple[Tensor, int, logs.Logs]:
+        """The part of a training step that a graph can hold."""
         log: logs.Logs = {}
-        if self._active:
+        if self.changes_batches:
             with torch.autocast("cuda", enabled=isinstance(optimizer, AMPOptimizer)):
                 sample = self.augment(sample, model, log)
         loss, sample_size, criterion_log = super().train_step(
@@ -178,20 +219,15 @@ class AugmentedTranslationTask(TranslationTask):
         return loss, sample_size, {**criterion_log, **log}
 
     def augment(self, sample: Sample, model: FairseqModule, log: logs.Logs) -> Sample:
-        """A copy of the batch, padded on the right. fairseq may replay the original."""
+        """A copy of the batch, padded on the right. fairseq may run the original again."""
         transformer, device = wrap(model), sample["target"].device
         from_flags.warn_if_slow(self.execution, device)
         tables = transformer.encoder.embed_tokens, transformer.decoder.embed_tokens
-        draws = Draws(device)
-        inputs, changed = {}, {}
-        if self.rewriter:
-            rewritten = sample.get(rewriting.KEY) or self._rewrite_now(sample, draws)
-            if "copies" in rewritten:
-                logs.add_share(log, "copies", rewritten["copies"], sample["nsentences"])
-            sample = {**sample, **rewritten["pair"]}
-            inputs["src_tokens"], changed["source"] = rewritten["noisy"], rewritten["changed"]
-        original = sample["net_input"]
-        inputs = {**original, **inputs, "execution": self.execution}
+        draws, original = Draws(device), sample["net_input"]
+        inputs = {**original, "execution": self.execution}
+        changed: dict[str, Tensor | int] = {}
+        if rewriting.NOISY_SOURCE in sample:
+            inputs["src_tokens"], changed["source"] = sample[rewriting.NOISY_SOURCE], 0
         for (side, (tokens_key, embeddings_key)), table in zip(
             _INPUT_KEYS.items(), tables, strict=True
         ):
@@ -214,12 +250,11 @@ class AugmentedTranslationTask(TranslationTask):
             "target": pad_on_right(sample["target"], self.tgt_dict.pad()),
         }
 
-    def _rewrite_now(self, sample: Sample, draws: Draws) -> Sample:
+    def _rewrite_now(self, rewriter: Rewriter, sample: Sample) -> Sample:
         """For a batch that did not come from `get_batch_iterator`. A GPU waits for this."""
-        assert self.rewriter is not None
-        rng = random.Random(int(draws.generator.integers(2**62)))
-        rewritten = self.rewriter(utils.move_to_cpu(sample), rng)
-        return utils.apply_to_sample(lambda values: values.to(draws.device), rewritten)
+        rng = random.Random(int(seeded_generator().integers(2**62)))
+        rewritten = rewriter(utils.move_to_cpu(sample), rng)
+        return utils.apply_to_sample(lambda values: values.to(sample["target"].device), rewritten)
 
     def _as_wide_as(self, noisy: Sample, original: Sample) -> Sample:
         """A GPU runs both batches as one if their sources are equally wide."""

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 Sample = dict[str, Any]
 Rows = list[list[int]]
 KEY = "rewritten"  # Of a sample. Only a training step reads it.
+NOISY_SOURCE = "noisy_source"  # The key under which that step then finds the source with noise.
 
 
 class Rewriter:
@@ -176,7 +177,12 @@ class RewrittenPairs(BaseWrapperDataset):
         super().set_epoch(epoch)
         self._epoch.fill_(epoch)
 
-    def collater(self, samples: list[Sample]) -> Sample:
+    def __getitems__(self, indices: list[int]) -> Any:
+        if hasattr(self.dataset, "__getitems__"):
+            return self.dataset.__getitems__(indices)
+        return [self.dataset[index] for index in indices]
+
+    def collater(self, samples: Any) -> Sample:
         if not (batch := self.dataset.collater(samples)):
             return batch
         rng = random.Random(f"{self._seed} {int(self._epoch)} {int(batch['id'].min())}")

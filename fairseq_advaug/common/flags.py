@@ -15,6 +15,7 @@ from omegaconf import II
 from fairseq_advaug.errors import UsageError
 
 PATHS = ChoiceEnum(["fast", "plain"])
+GRAPHS = ChoiceEnum(["auto", "off"])
 ATTACKS = ChoiceEnum(["exact", "mixed", "clean"])
 PROPOSALS = ChoiceEnum(["bilm", "frozen-lm", "neighbours"])
 TEACHERS = ChoiceEnum(["clean", "no-dropout"])
@@ -49,12 +50,16 @@ class SharedConfig:
         "fast", "plain runs fairseq's own layers and a dense loss: slower, with the same maths"
     )
     advaug_bf16: bool = setting(False, "compute in bf16, with fp32 weights, on a CPU or CUDA")
+    advaug_graphs: GRAPHS = setting(  # type: ignore[valid-type]
+        "off", "auto replays each step on a GPU as one CUDA graph, or logs why it cannot"
+    )
     advaug_protect: str = setting(
         "", "symbols that are never replaced, moved or proposed, with commas; * is a wildcard"
     )
     # Not bool, as which fairseq would take the reference itself for True.
     advaug_fp16: Any = II("common.fp16")
     advaug_amp: Any = II("common.amp")
+    advaug_max_tokens: Any = II("dataset.max_tokens")
     advaug_ddp_backend: str = II("distributed_training.ddp_backend")
 
 

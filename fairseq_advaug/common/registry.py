@@ -38,3 +38,8 @@ class Registry(Generic[Base]):
                 f"{self.flag}: '{name}' is unknown; choose from {', '.join(self.names())}"
             )
         return self._classes[name]
+
+
+def is_built_in(kind: type) -> bool:
+    """Of a user's own class we cannot tell what it reads or does."""
+    return kind.__module__.startswith("fairseq_advaug.")

@@ -5,9 +5,10 @@ A stack is built once a step: it joins and casts the weights, and all passes sha
 
 from collections.abc import Callable
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from fairseq_advaug.common import devices
@@ -23,6 +24,9 @@ from fairseq_advaug.ops.products import linear
 RowMap = Callable[[Tensor], Tensor]
 Linear = Callable[[Tensor, Layout], Tensor]
 Drop = Callable[..., Tensor]
+
+# Sinusoidal positions outlast the step, as fairseq's module works with tensors on the host.
+_FIXED_POSITIONS: WeakKeyDictionary[nn.Module, Tensor] = WeakKeyDictionary()
 
 
 def _no_dropout(values: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
@@ -156,7 +160,7 @@ class _LeanStack:
         self.first_norm = _norm(execution, module.layernorm_embedding)
         self.last_norm = _norm(execution, module.layer_norm)
         self.dropout = Dropout()
-        self._positions: dict[int, Tensor] = {}
+        self._positions: dict[nn.Module, Tensor] = {}
 
     def _enter(self, side: Side, dropout: bool) -> tuple[Tensor, Layout, Drop]:
         drop = self.dropout if dropout and self.module.training else _no_dropout
@@ -170,12 +174,20 @@ class _LeanStack:
 
     def _embed_positions(self, side: Side) -> Tensor:
         """[1, L, D]: every sentence starts at position 0."""
-        length = side.mask.size(1)
-        if length not in self._positions:
-            tokens = stand_in_tokens(torch.ones_like(side.mask[:1]), self.module.padding_idx)
+        table, like, length = self.module.embed_positions, side.embeddings, side.mask.size(1)
+        known = self._positions if isinstance(table, nn.Embedding) else _FIXED_POSITIONS
+        positions = known.get(table)
+        if (
+            positions is None
+            or positions.size(1) < length
+            or (positions.dtype, positions.device) != (like.dtype, like.device)
+        ):
+            # The padding for a graph may reach beyond a learned table.
+            exists = torch.arange(length, device=like.device)[None] < table.max_positions
             with torch.enable_grad():  # Later passes may learn even if the first does not.
-                self._positions[length] = self.module.embed_positions(tokens).to(side.embeddings)
-        return self._positions[length]
+                positions = table(stand_in_tokens(exists, self.module.padding_idx)).to(like)
+            known[table] = positions
+        return positions[:, :length]
 
 
 class LeanEncoder(_LeanStack):

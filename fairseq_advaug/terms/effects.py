@@ -7,6 +7,7 @@ from typing import Any
 
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.common.flags import AugmentedTranslationConfig, JointLMConfig
+from fairseq_advaug.common.registry import is_built_in
 from fairseq_advaug.terms.base import Term
 
 logger = logging.getLogger(__name__)
@@ -28,11 +29,6 @@ _AUGMENT = [
 ]
 
 
-def _is_ours(kind: type) -> bool:
-    """Of a user's own class we cannot tell what it reads."""
-    return kind.__module__.startswith("fairseq_advaug.")
-
-
 def idle_for_terms(terms: Mapping[str, Term], proposal: str, has_synthetic: bool) -> Reasons:
     idle: Reasons = {}
     if not has_synthetic:
@@ -43,7 +39,7 @@ def idle_for_terms(terms: Mapping[str, Term], proposal: str, has_synthetic: bool
         idle |= dict.fromkeys(_ATTACK, "no term attacks")
     if not any(term.needs_proposals for term in terms.values()):
         idle |= dict.fromkeys(["advaug-proposal", *_JOINT_LM], "no term attacks")
-    if all(_is_ours(type(term)) for term in terms.values()):
+    if all(is_built_in(type(term)) for term in terms.values()):
         if "adv" not in terms:
             idle |= dict.fromkeys(_CURRICULUM, "only adv has a curriculum")
         is_virtual = getattr(terms.get("sato"), "virtual", False)
@@ -55,7 +51,7 @@ def idle_for_terms(terms: Mapping[str, Term], proposal: str, has_synthetic: bool
 def idle_for_augmentation(name: str) -> Reasons:
     """`name` is the value of --augment."""
     choices = parse_augmentations(name)
-    if not all(_is_ours(each.kind) for each in choices):
+    if not all(is_built_in(each.kind) for each in choices):
         return {}
     read = [
         f"augment-{option}"

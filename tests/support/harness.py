@@ -189,6 +189,11 @@ class Trainee:
         rewriter = getattr(self.task, "rewriter", None)
         return RewrittenPairs(self.pairs, rewriter, seed=1) if rewriter else self.pairs
 
+    def augmented(self, batch, log=None):
+        """The batch as the task hands it to the criterion."""
+        log = {} if log is None else log
+        return self.task.augment(self.task.with_rewriting(batch, log), self.model, log)
+
     def parameters(self):
         return dict(self.model.named_parameters()) | dict(self.criterion.named_parameters())
 
@@ -218,6 +223,16 @@ class Trainee:
 def as_on_a_gpu():
     """While this holds, a CPU takes every branch that is meant for a GPU."""
     return mock.patch.object(devices, "on_host", lambda values: False)
+
+
+@contextlib.contextmanager
+def fp16_on_a_cpu():
+    """fairseq's --fp16 asks CUDA for a device's number, and makes one tensor there."""
+    with (
+        mock.patch("torch.cuda.current_device", lambda: None),
+        mock.patch.object(torch.Tensor, "cuda", lambda tensor: tensor),
+    ):
+        yield
 
 
 class ProductCounter(TorchDispatchMode):

@@ -19,7 +19,7 @@ class Outcome:
         self.trainee = trainee = Trainee(data, *STOCK, *flags)
         batch, self.log = trainee.batch(sentences), {}
         torch.manual_seed(0)
-        augmented = trainee.task.augment(batch, trainee.model, self.log)
+        augmented = trainee.augmented(batch, self.log)
         assert augmented["target"].equal(batch["target"])
         self.old = pad_on_right(batch["net_input"][KEYS[side]], 1)
         self.new = augmented["net_input"][KEYS[side]]
@@ -113,7 +113,7 @@ def test_swap_moves_tokens_up_to_its_window_and_no_further(data, window):
     trainee = Trainee(data, *STOCK, *augment("swap"), f"--augment-swap-window={window}")
     sentence = torch.tensor([*range(10, 30), 2])
     batch = trainee.collate([{"id": 0, "source": sentence, "target": sentence}] * 300)
-    inputs = trainee.task.augment(batch, trainee.model, {})["net_input"]
+    inputs = trainee.augmented(batch)["net_input"]
     swapped = inputs["src_tokens"]
     assert (swapped[:, -1] == 2).all() and (swapped[:, :-1].sort().values == sentence[:-1]).all()
     # A move of the whole window needs a draw at each end of its range, so it is all but unseen.
@@ -164,7 +164,7 @@ def test_bpe_dropout_keeps_gaps_and_bytes_and_no_byte_is_proposed(text, tmp_path
     codec, dictionary = Codec(data, "src"), trainee.task.source_dictionary
     old = dictionary.encode_line(codec.encode(line), add_if_not_exist=False).long()
     batch = trainee.collate([{"id": 0, "source": old, "target": old[-1:]}] * 20)
-    new = trainee.task.augment(batch, trainee.model, {})["net_input"]["src_tokens"]
+    new = trainee.augmented(batch)["net_input"]["src_tokens"]
     spelt = dictionary.string(new, extra_symbols_to_ignore=[1]).splitlines()
     assert len(set(spelt)) > 3 and {codec.decode(pieces) for pieces in spelt} == {line}
     assert not trainee.task.vocabularies["source"].candidate[dictionary.index("<0xF0>@@")]

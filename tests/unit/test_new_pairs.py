@@ -75,7 +75,7 @@ def folders(tmp_path_factory):
 def learnt(folder, method, *flags):
     """The pairs, as text, that a step learns from the whole corpus as one batch."""
     trainee = Trainee(folder, *STOCK, *augment(method), *flags)
-    batch = trainee.task.augment(trainee.batch(range(len(trainee.pairs))), trainee.model, {})
+    batch = trainee.augmented(trainee.batch(range(len(trainee.pairs))))
     inputs, target = batch["net_input"], batch["target"]
     assert batch["ntokens"] == target.ne(1).sum()
     assert batch["nsentences"] == len(batch["id"]) == len(target)
@@ -176,7 +176,7 @@ def test_a_copy_does_not_run_into_an_unfinished_word():
 def test_a_target_points_only_at_labels_that_both_views_of_its_source_have(folders, noise):
     method = f"lexicon:prob=1:unknown=1,pointers:plain=0.2{noise}"
     trainee = Trainee(folders / "bpe", *STOCK, *augment(method))
-    batch = trainee.task.augment(trainee.batch(range(COUNT)), trainee.model, {})
+    batch = trainee.augmented(trainee.batch(range(COUNT)))
     dictionary = trainee.task.source_dictionary
     labels = set(map(dictionary.index, labels_in(dictionary.indices)))
     views = (batch[name]["src_tokens"].tolist() for name in ("net_input", "original_net_input"))

@@ -57,7 +57,7 @@ def texts(folder, flags):
     """For each pair of one batch: its own source, and the source and target that are learnt."""
     trainee = Trainee(folder, *STOCK, *augment(flags))
     batch = trainee.batch(range(60))
-    learnt = trainee.task.augment(batch, trainee.model, {})
+    learnt = trainee.augmented(batch)
     assert learnt["ntokens"] == learnt["target"].ne(1).sum()
     inputs, dictionary = learnt["net_input"], trainee.task.source_dictionary
     real = learnt["target"][:, 1:] != 1
@@ -169,7 +169,7 @@ def test_a_spawned_worker_gets_the_same_noise(folders):
 
 def test_a_batch_from_elsewhere_gets_its_noise_in_the_step(folders):
     trainee, log = Trainee(folders / "bpe", *STOCK, *augment("typos:prob=1")), {}
-    trainee.task.augment(trainee.pairs.collater([trainee.pairs[0]]), trainee.model, log)
+    trainee.augmented(trainee.pairs.collater([trainee.pairs[0]]), log)
     assert 0 < log["augmented_part"] <= log["augmented_whole"]
 
 
@@ -191,7 +191,7 @@ def test_each_augmentation_has_its_own_options(data):
     flags = [*augment("blank:side=target,drop:prob=0.5:side=source"), "--augment-prob=0.25"]
     trainee = Trainee(data, *STOCK, *flags)
     batch = trainee.batch(range(300))
-    old, new = batch["net_input"], trainee.task.augment(batch, trainee.model, {})["net_input"]
+    old, new = batch["net_input"], trainee.augmented(batch)["net_input"]
     kept = (new["src_tokens"] > 2).sum() / (old["src_tokens"] > 2).sum()
     blank = (new["prev_output_tokens"] == 3).sum() / (old["prev_output_tokens"] > 2).sum()
     torch.testing.assert_close(

@@ -14,7 +14,7 @@ def views_of(data, text, *flags, sentences=12, checkpoint=None):
     trainee = Trainee(data, *terms(text), *flags, checkpoint=checkpoint)
     batch = trainee.batch(range(sentences))
     if getattr(trainee.task, "augments", False):
-        batch = trainee.task.augment(batch, trainee.model, {})
+        batch = trainee.augmented(batch)
     step = trainee.step(batch)
     return step, list(list(trainee.criterion.terms.values())[-1].views(step))
 

@@ -1,0 +1,73 @@
+"""A task's training step, run through graphs."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from fairseq_advaug.common.flags import SharedConfig
+from fairseq_advaug.common.logs import Logs
+from fairseq_advaug.graphs import cuda
+from fairseq_advaug.graphs.gradients import Gradients
+from fairseq_advaug.graphs.library import Library
+from fairseq_advaug.graphs.obstacles import obstacle
+from fairseq_advaug.graphs.outcome import Outcome
+from fairseq_advaug.graphs.shapes import padded
+
+logger = logging.getLogger(__name__)
+
+Sample = dict[str, Any]
+Result = tuple[Tensor, int, Logs]
+
+
+class GraphedStep:
+    """Eager steps get the padding and the draws of replayed ones.
+
+    So the course of a run does not depend on which graphs exist, and it resumes exactly.
+    """
+
+    def __init__(self, task: Any, step: Callable[..., Result], cfg: SharedConfig) -> None:
+        self._task, self._step, self._cfg = task, step, cfg
+        self._is_possible: bool | None = None
+
+    def __call__(
+        self,
+        sample: Sample,
+        model: nn.Module,
+        criterion: Any,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
+    ) -> Result:
+        if self._is_possible is None:
+            reason = obstacle(self._task, model, criterion, optimizer, sample["target"].device)
+            self._is_possible = reason is None
+            if reason is None:
+                self._start(model, criterion)
+            else:
+                logger.warning(f"training runs without graphs, as {reason}")
+        if not self._is_possible:
+            return self._step(sample, model, criterion, optimizer, update_num, ignore_grad)
+        if not self._gradients.fit_parameters():
+            self._start(model, criterion)
+
+        def learn(batch: Sample) -> Outcome:
+            loss, _, log = self._step(batch, model, criterion, self._gradients, update_num)
+            return Outcome.of(loss, log, self._gradients.latest)
+
+        self._gradients.follow(optimizer, ignore_grad)
+        # A batch without a gradient would pass any check.
+        run = self._library.run_eagerly if ignore_grad else self._library.run
+        with self._capturer.running():
+            outcome = run(learn, padded(sample, criterion.padding_idx, self._max_tokens))
+            self._gradients.hand_over(outcome.gradient)
+            loss, log = outcome.loss_and_log()
+        size = len(sample["target"]) if criterion.sentence_avg else sample["ntokens"]
+        return loss, size, log | {"ntokens": sample["ntokens"], "sample_size": size}
+
+    def _start(self, model: nn.Module, criterion: nn.Module) -> None:
+        self._max_tokens = self._cfg.advaug_max_tokens
+        self._gradients = Gradients([*model.parameters(), *criterion.parameters()])
+        self._capturer = cuda.Capturer()
+        self._library = Library(self._capturer)
