@@ -57,6 +57,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         self._check_against_task()
         needs_proposals = any(term.needs_proposals for term in self.terms.values())
         self.proposals = Proposals(cfg, task) if needs_proposals else None
+        self.may_read_lms = needs_proposals and cfg.advaug_proposal == "frozen-lm"
         self.curriculum = Curriculum(half_life_of(cfg), cfg.advaug_curriculum_rank != "kl")
         self.updates = 0
         # fairseq saves a criterion only if it has parameters.

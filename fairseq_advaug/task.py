@@ -1,6 +1,5 @@
 """`--task augmented_translation`: stock translation, whose training batches are augmented."""
 
-import logging
 import random
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +23,7 @@ from fairseq_advaug.augment.rewriting import Rewriter, RewrittenPairs
 from fairseq_advaug.augment.texts import SideText
 from fairseq_advaug.common import devices, logs
 from fairseq_advaug.common.flags import AugmentedTranslationConfig, check_ranges
+from fairseq_advaug.common.registry import is_built_in
 from fairseq_advaug.common.untyped import FairseqModule
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.fairseq_patches.gathered_pairs import gather_if_possible
@@ -35,8 +35,6 @@ from fairseq_advaug.ops.draws import Draws, seeded_generator
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.vocabulary import Vocabulary
 from fairseq_advaug.terms import effects
-
-logger = logging.getLogger(__name__)
 
 Sample = dict[str, Any]
 _INPUT_KEYS = {
@@ -63,13 +61,10 @@ class AugmentedTranslationTask(TranslationTask):
         self._active = [each for each in self._choices if each.is_on(cfg.augment_prob)]
         self.changes_batches = bool(self._active)
         self._rewritten: RewrittenPairs | None = None
+        self._criterion_may_read_lms = True
         graphs.attach(self, cfg)
         if self.augments:
             self._check_flags()
-        if any(self.lm_paths.values()) and not any(each.kind.needs_lm for each in self._choices):
-            logger.info(
-                f"--augment {cfg.augment} reads no LM; only --advaug-proposal frozen-lm would"
-            )
 
     def _check_flags(self) -> None:
         from_flags.refuse_sharding(self.cfg)
@@ -94,6 +89,21 @@ class AugmentedTranslationTask(TranslationTask):
         if {"bpe-dropout", "subwords"} <= {each.name for each in self._choices}:
             raise UsageError("--augment bpe-dropout is another name of subwords; give one")
 
+    def build_criterion(self, *args: Any, **kwargs: Any) -> nn.Module:
+        criterion = super().build_criterion(*args, **kwargs)
+        is_stock = type(criterion).__module__.startswith("fairseq.")
+        self._criterion_may_read_lms = getattr(criterion, "may_read_lms", not is_stock)
+        return criterion
+
+    def _refuse_unread_lms(self) -> None:
+        flags = [f"--augment-{side}-lm" for side, path in self.lm_paths.items() if path]
+        may_read = (each.kind.needs_lm or not is_built_in(each.kind) for each in self._choices)
+        if flags and not self._criterion_may_read_lms and not any(may_read):
+            raise UsageError(
+                f"nothing reads {' and '.join(flags)}; add --augment sca, or an attack with "
+                "--advaug-proposal frozen-lm, or name no LM"
+            )
+
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
         return dict(zip(_INPUT_KEYS, from_flags.vocabularies_of(self, self.cfg), strict=True))
@@ -114,6 +124,7 @@ class AugmentedTranslationTask(TranslationTask):
     @cached_property
     def augmentations(self) -> dict[str, Augmentation]:
         """By side, those that run in the step."""
+        self._refuse_unread_lms()
         idle = effects.idle_for_augmentation(self.cfg.augment)
         if self.cfg.augment_prob == 0:  # That turns any augmentation off.
             idle.pop("augment-prob", None)

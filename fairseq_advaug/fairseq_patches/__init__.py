@@ -19,6 +19,7 @@ from fairseq_advaug.fairseq_patches import (  # noqa: F401
     tasks,
     timed_checkpoints,
     update_count,
+    update_time,
     user_dir,
 )
 from fairseq_advaug.fairseq_patches.checkpoint_hooks import tie_checkpoints_to_tasks

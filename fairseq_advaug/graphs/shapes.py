@@ -6,6 +6,7 @@ count them.
 
 from typing import Any
 
+from fairseq import utils
 from torch import Tensor
 from torch.nn import functional
 
@@ -25,19 +26,14 @@ def padded_length(length: int, sentences: int, max_tokens: int | None) -> int:
 
 
 def padded(sample: Sample, pad: int, max_tokens: int | None) -> Sample:
-    """What a step reads of a batch, with more padding on the right."""
+    """What a step reads of a batch, with both sides padded on the right to one length."""
+    inputs = {key: sample["net_input"][key] for key in ("src_tokens", "prev_output_tokens")}
+    others = {key: sample[key] for key in ("target", NOISY_SOURCE) if key in sample}
+    longest = max(tokens.size(1) for tokens in (*inputs.values(), *others.values()))
+    length = padded_length(longest, len(sample["target"]), max_tokens)
 
-    def widened(*alike: Tensor) -> list[Tensor]:
-        length = padded_length(max(each.size(1) for each in alike), len(alike[0]), max_tokens)
-        return [functional.pad(each, (0, length - each.size(1)), value=pad) for each in alike]
+    def widened(tokens: Tensor) -> Tensor:
+        return functional.pad(tokens, (0, length - tokens.size(1)), value=pad)
 
-    inputs = sample["net_input"]
-    source, noisy = widened(inputs["src_tokens"], sample.get(NOISY_SOURCE, inputs["src_tokens"]))
-    previous, target = widened(inputs["prev_output_tokens"], sample["target"])
-    return {
-        "id": sample["id"],
-        "ntokens": sample["ntokens"],
-        "net_input": {"src_tokens": source, "prev_output_tokens": previous},
-        "target": target,
-        **({NOISY_SOURCE: noisy} if NOISY_SOURCE in sample else {}),
-    }
+    batch = utils.apply_to_sample(widened, {"net_input": inputs, **others})
+    return {"id": sample["id"], "ntokens": sample["ntokens"], **batch}

@@ -47,9 +47,11 @@ def test_a_senseless_setting_is_refused(data, tmp_path, flags, message):
     assert not list(tmp_path.glob("checkpoint*"))
 
 
-def test_an_lm_that_nothing_reads_is_pointed_out(data, lms, tmp_path):
-    run = train(data, tmp_path, *STOCK, *augment("none", lms), updates=1)
-    assert "--augment none reads no LM" in run.log
+@pytest.mark.parametrize(("criterion", "name"), [(STOCK, "none"), (ADVAUG, "blank")])
+def test_lms_that_nothing_reads_are_refused(data, lms, tmp_path, criterion, name):
+    with pytest.raises(UsageError, match="nothing reads --augment-source-lm and --augment-target"):
+        train(data, tmp_path, *criterion, *augment(name, lms), "--save-interval-updates=1")
+    assert not list(tmp_path.glob("checkpoint*"))
 
 
 @pytest.mark.parametrize("flags", [ADVAUG, [*STOCK, *augment("blank")]], ids=["criterion", "task"])

@@ -49,8 +49,8 @@ def test_the_clean_term_is_stock_training_update_for_update(data, tmp_path, flag
 @pytest.mark.parametrize("name", ["sca", "none"])
 def test_without_augmentation_the_task_gives_stocks_run_bit_for_bit(data, lms, tmp_path, name):
     train(data, tmp_path / "stock", *STOCK)
-    probability = ["--augment-prob=0"] if name == "sca" else []
-    train(data, tmp_path / "ours", *STOCK, *augment(name, lms), *probability)
+    flags = [*augment(name, lms), "--augment-prob=0"] if name == "sca" else augment(name)
+    train(data, tmp_path / "ours", *STOCK, *flags)
     assert_close(weights(tmp_path / "ours"), weights(tmp_path / "stock"), rtol=0, atol=0)
 
 
