@@ -118,7 +118,6 @@ class AugmentedTranslationTask(TranslationTask):
         chosen = [each for each in self._active if issubclass(each.kind, InLoader)]
         if not chosen:
             return None
-        _ = self.texts  # Before an augmentation takes its copy of the task.
         return Rewriter(self, {each.name: each.build(self, "source") for each in chosen})
 
     @cached_property

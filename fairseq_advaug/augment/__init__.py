@@ -10,6 +10,3 @@ from fairseq_advaug.augment import (  # noqa: F401
     pointing,
     surface,
 )
-from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
-
-__all__ = ["Augmentation", "Augmented", "Sentences", "register_augmentation"]

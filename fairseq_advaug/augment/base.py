@@ -1,15 +1,22 @@
 """What an augmentation is given, and what it returns."""
 
+import random
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from enum import IntEnum, auto
 from functools import cached_property
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.registry import Registry
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.vocabulary import Vocabulary
+
+# The flags --augment-NAME, overridden by the options that follow an augmentation's name.
+Settings = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -51,22 +58,38 @@ class Augmentation:
     class Own:
         """Its further options. `self.own` has their values."""
 
-    def __init__(self, task: Any, side: str) -> None:
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
         self.task, self.side = task, side
-        self.prob: float = task.cfg.augment_prob
-        defaults = {entry.name: entry.default for entry in fields(self.Own)}
-        self.own: Any = self.Own(
-            **{name: getattr(task.cfg, f"augment_{name}", x) for name, x in defaults.items()}
-        )
+        self.prob: float = settings["prob"]
+        names = {entry.name for entry in fields(self.Own)} & set(settings)
+        self.own: Any = self.Own(**{name: settings[name] for name in names})
 
     def __call__(self, sentences: Sentences) -> Augmented:
         raise NotImplementedError
+
+
+class Turn(IntEnum):
+    """The order in which the data loader's augmentations act."""
+
+    SWAPPED_WORDS = auto()
+    COPIED_ITEMS = auto()
+    JOINED_PAIRS = auto()
+    NOISE = auto()
+    POINTERS = auto()
 
 
 class InLoader(Augmentation):
     """It needs no model, so the data loader runs it, and no device waits for it."""
 
     sides = ("source",)
+    turn: ClassVar[Turn] = Turn.NOISE
+
+    def has_effect(self) -> bool:
+        """Whether the training text has anything that it could change."""
+        return True
+
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        raise NotImplementedError
 
 
 AUGMENTATIONS: Registry[Augmentation] = Registry("--augment")

@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import sentencepiece
-import torch
 from fairseq import utils
-from fairseq.data import data_utils
 from subword_nmt.apply_bpe import BPE
 
-from fairseq_advaug.augment.base import Augmented, InLoader, Sentences, register_augmentation
+from fairseq_advaug.augment.base import (
+    InLoader,
+    Settings,
+    register_augmentation,
+)
+from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained.description import is_pretrained
@@ -124,14 +127,14 @@ class BPEDropout(InLoader):
     class Own:
         alpha: float = setting(0.2, "for SentencePiece: 0 makes all segmentations equally likely")
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         folder, lang = Path(utils.split_paths(task.cfg.data)[0]), task.cfg.source_lang
         unigrams = folder / f"sentencepiece.{lang}.model"
-        self._is_bpe = bool(task.cfg.augment_bpe_codes) or not unigrams.is_file()
+        self._is_bpe = bool(settings["bpe_codes"]) or not unigrams.is_file()
         self._draw: MergeDropout | UnigramSampling | PieceCutting
         if is_pretrained(folder):
-            if task.cfg.augment_bpe_codes or self.own != self.Own():
+            if settings["bpe_codes"] or self.own != self.Own():
                 raise UsageError("--augment subwords takes no codes or alpha on a pretrained model")
             self._is_bpe, self._draw = False, PieceCutting(self.prob)
         elif not self._is_bpe:
@@ -139,7 +142,7 @@ class BPEDropout(InLoader):
         elif self.own != self.Own():
             raise UsageError("--augment: subwords:alpha= has no effect on BPE; leave it out")
         else:
-            codes = task.cfg.augment_bpe_codes or folder / f"bpe.{lang}.codes"
+            codes = settings["bpe_codes"] or folder / f"bpe.{lang}.codes"
             self._draw = MergeDropout(Path(codes), self.prob)
         self._symbols: list[str] = task.source_dictionary.symbols
         candidates = task.vocabularies[side].candidate.tolist()
@@ -155,17 +158,8 @@ class BPEDropout(InLoader):
             raise UsageError("--augment subwords has nothing to cut in single bytes; leave it out")
         self._spelling = functools.lru_cache(_CACHED_WORDS)(self._spell)
 
-    def __call__(self, sentences: Sentences) -> Augmented:
-        """For a script or a subclass that calls it on a batch. Training uses `segment`."""
-        rng = random.Random(int(sentences.draws.generator.integers(2**62)))
-        pad, rows, changed = sentences.vocabulary.pad, [], []
-        for padded in sentences.tokens.tolist():
-            old = [token for token in padded if token != pad]
-            new = self.segment(old, rng)
-            rows.append(new if len(new) <= self.task.max_positions()[0] else old)
-            changed += [token not in rows[-1] for token in old]
-        tokens = data_utils.collate_tokens([torch.tensor(row) for row in rows], pad)
-        return Augmented(tokens.to(sentences.tokens.device), torch.tensor(changed))
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        batch.token_noises.append(self.segment)
 
     def segment(self, tokens: list[int], rng: random.Random) -> list[int]:
         fresh: list[int] = []

@@ -1,6 +1,5 @@
 """How `--augment` names several augmentations, and gives each its own options."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,16 +22,6 @@ def options_of(kind: type[Augmentation]) -> Schema:
     return {name: _SHARED[name] for name in kind.options if name in _SHARED} | schema_of(kind.Own)
 
 
-class _WithOptions:
-    """The task's flags, as one augmentation is to see them."""
-
-    def __init__(self, cfg: Any, options: dict[str, Any]) -> None:
-        vars(self).update({f"augment_{name}": value for name, value in options.items()}, _cfg=cfg)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("_cfg"), name)
-
-
 @dataclass(frozen=True)
 class Choice:
     name: str
@@ -48,10 +37,9 @@ class Choice:
         return bool(self.kind.sides) and self.given.get("prob", shared_prob) > 0
 
     def build(self, task: Any, side: str) -> Any:
-        if self.given:
-            task = copy.copy(task)  # It shares the data and the LMs.
-            task.cfg = _WithOptions(task.cfg, self.given)
-        return self.kind(task, side)
+        names = (name.replace("-", "_") for name in _SHARED)
+        shared = {name: getattr(task.cfg, f"augment_{name}") for name in names}
+        return self.kind(task, side, shared | self.given)
 
 
 def parse_augmentations(text: str) -> list[Choice]:

@@ -7,7 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.augment.base import (
+    Augmentation,
+    Augmented,
+    Sentences,
+    Settings,
+    register_augmentation,
+)
 from fairseq_advaug.ops.chunks import in_chunks
 from fairseq_advaug.ops.products import linear_any_rows
 from fairseq_advaug.ops.sampling import best_words, sample_words
@@ -31,10 +37,10 @@ class _Contextual(Augmentation):
     needs_lm = True
     options = ("prob", "side", "temperature", "top-k")
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         self.lm = task.frozen_lm(side)
-        self.temperature, self.top_k = task.cfg.augment_temperature, task.cfg.augment_top_k
+        self.temperature, self.top_k = settings["temperature"], settings["top_k"]
 
     def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
         """Flat positions [K], which of them are picked, and the LM's words there, [K, V]."""

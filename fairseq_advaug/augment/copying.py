@@ -1,15 +1,18 @@
 """`copy`: both sides of a pair get the same synthetic number, URL, emoji or name."""
 
 import itertools
+import operator
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import regex
 
-from fairseq_advaug.augment.base import InLoader, register_augmentation
+from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise.edits import UNSPACED, WORD
@@ -44,12 +47,14 @@ def translations_of_words(sources: Sequence[str], targets: Sequence[str]) -> dic
 class Copy(InLoader):
     """The item goes beside two words that translate each other, or at both sentences' edge."""
 
+    turn = Turn.COPIED_ITEMS
+
     @dataclass
     class Own:
         items: str = setting("+".join(INVENTIONS), "what is put in, joined by +")
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         if not set(names := self.own.items.split("+")) <= set(INVENTIONS):
             raise UsageError(f"--augment: copy:items= takes some of {', '.join(INVENTIONS)}")
         self.inventions = [INVENTIONS[name] for name in names]
@@ -59,6 +64,13 @@ class Copy(InLoader):
         self.words = sorted(
             w for w in words if w.isascii() and w.isalpha() and len(w) <= LONGEST_WORD
         )
+
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        # One kind of item for the batch, or each batch would be padded to the length of a URL.
+        insert = partial(self.insert, invent=rng.choice(self.inventions), rng=rng)
+        pairs = [batch.edited(x, insert) if rng.random() < self.prob else x for x in batch.pairs]
+        batch.counts["copies"] = sum(map(operator.ne, batch.pairs, pairs))
+        batch.pairs = pairs
 
     def insert(
         self, source: str, target: str, invent: Invention, rng: random.Random

@@ -14,7 +14,8 @@ from typing import Any
 
 import regex
 
-from fairseq_advaug.augment.base import InLoader, register_augmentation
+from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.noise.inventions import number
 from fairseq_advaug.text.alignment import WORD, Alignment, lowercase_words
@@ -90,13 +91,15 @@ def _cased_like(old: str, new: str) -> str:
 class LexiconSwap(InLoader):
     """`prob` is the chance of each word that has a partner in the other sentence."""
 
+    turn = Turn.SWAPPED_WORDS
+
     @dataclass
     class Own:
         unknown: float = setting(0.5, "the share of the new words that are invented", high=1)
         gloss: float = setting(0.0, "the share of the pairs that become word-for-word", high=1)
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         self._texts = task.texts["source"]
         sides = (task.texts[each].samples_by_part(_ALIGNED_PAIRS) for each in ("source", "target"))
         self._lexicons = list(map(Lexicon, *sides))
@@ -104,6 +107,11 @@ class LexiconSwap(InLoader):
             logger.warning(
                 "--augment lexicon has found no words to swap in: all are rare or common"
             )
+
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        pairs = [batch.edited(x, functools.partial(self.swap, x.id, rng=rng)) for x in batch.pairs]
+        batch.count_changes([pair.source for pair in pairs])
+        batch.pairs = pairs
 
     def swap(self, id: int, source: str, target: str, rng: random.Random) -> tuple[str, str]:
         lexicon = self._lexicons[self._texts.part_of(id)]

@@ -5,7 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_advaug.augment.base import Augmentation, Augmented, Sentences, register_augmentation
+from fairseq_advaug.augment.base import (
+    Augmentation,
+    Augmented,
+    Sentences,
+    Settings,
+    register_augmentation,
+)
 from fairseq_advaug.ops.padding import positions_like
 from fairseq_advaug.ops.sampling import sample_words
 
@@ -41,8 +47,8 @@ class Smooth(Augmentation):
     # Spread evenly over the corpus. A joined dictionary's own counts would mix the two languages.
     COUNTED_SENTENCES = 200_000
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         vocabulary = task.vocabularies[side]
         words = torch.cat(task.training_sentences(side, self.COUNTED_SENTENCES))
         counts = words.bincount(minlength=len(vocabulary.candidate)).to(vocabulary.candidate.device)
@@ -63,8 +69,12 @@ class Swap(Augmentation):
     sides = ("source",)
     options = ("swap-window", "side")
 
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
+        self.window: int = settings["swap_window"]
+
     def __call__(self, sentences: Sentences) -> Augmented:
-        tokens, window = sentences.tokens, self.task.cfg.augment_swap_window
+        tokens, window = sentences.tokens, self.window
         # Adding noise below window + 1 to the positions lets none move further than the window.
         keys = positions_like(tokens) + (window + 1) * sentences.draws.uniform(*tokens.shape)
         # Nothing crosses a special or protected token: each has a stretch of keys to itself.

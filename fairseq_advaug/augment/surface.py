@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from fairseq_advaug.augment.base import InLoader, register_augmentation
+from fairseq_advaug.augment.base import InLoader, Settings, register_augmentation
+from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.noise import typos
@@ -14,6 +15,9 @@ from fairseq_advaug.noise.keyboards import usual_keyboard
 
 class OnText(InLoader):
     kinds: Sequence[typos.Kind]
+
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        batch.text_noises.append(self.alter)
 
     def has_effect(self) -> bool:
         return any(kind.can_alter(self.task.texts[self.side].sample) for kind in self.kinds)
@@ -51,8 +55,8 @@ class Typos(_ByWord):
         edits: str = setting("+".join(typos.EDITS), "the slips, joined by +")
         keyboard: str = setting("", "a layout or a file (default: the source language's)")
 
-    def __init__(self, task: Any, side: str) -> None:
-        super().__init__(task, side)
+    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+        super().__init__(task, side, settings)
         edits, layout = self.own.edits.split("+"), self.own.keyboard
         if layout and "key" not in edits:
             raise UsageError("--augment: typos:keyboard= has no effect unless edits= names key")

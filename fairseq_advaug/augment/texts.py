@@ -19,6 +19,8 @@ class SideText:
     def __init__(self, task: Any, side: str) -> None:
         self._task, self._side = task, side
         self._dictionary = getattr(task, f"{side}_dictionary")
+        self.unk: int = self._dictionary.unk()
+        self.longest: int = task.max_positions()[side == "target"]
         self._is_text: list[bool] = task.vocabularies[side].ordinary.tolist()
         self._remembered_text = lru_cache(_REMEMBERED_SENTENCES)(self._decode)
 
@@ -82,13 +84,14 @@ class SideText:
         return self._remembered_text(tuple(tokens))
 
     def _decode(self, tokens: tuple[int, ...]) -> str | None:
-        if self._dictionary.unk() in tokens:
+        if self.unk in tokens:
             return None
         symbols = self._dictionary.symbols
         return self.codec.original(" ".join([symbols[token] for token in tokens]))
 
     def tokens(self, text: str) -> list[int] | None:
         """None if the text happens to spell a protected token, which nothing may add."""
-        indices, unk = self._dictionary.indices, self._dictionary.unk()
-        tokens = [indices.get(piece, unk) for piece in self.codec.pieces(text)]
+        tokens = [
+            self._dictionary.indices.get(piece, self.unk) for piece in self.codec.pieces(text)
+        ]
         return tokens if all(map(self._is_text.__getitem__, tokens)) else None

@@ -83,7 +83,8 @@ AT_ZERO_STRENGTH = [
 @pytest.mark.parametrize("flags", AT_ZERO_STRENGTH, ids=lambda flags: " ".join(flags[5:]))
 def test_zero_strength_gives_the_baselines_gradient_direction(data, lms, flags):
     baseline = Trainee(data, *STOCK, "--dropout=0")
-    trainee = Trainee(data, *augment("none", lms), *without_dropout(flags))
+    task = augment("none", lms if {"sca", "lm-sample"} & set(flags) else None)
+    trainee = Trainee(data, *task, *without_dropout(flags))
     expected, actual = baseline.learn(baseline.batch())[2], trainee.learn(trainee.batch())[2]
     assert cosine({name: actual[name] for name in expected}, expected) > 0.99999
 

@@ -4,10 +4,7 @@ import pytest
 import torch
 from harness import STOCK, Trainee, assert_close, augment, succeeds
 
-from fairseq_advaug.augment.base import Sentences
-from fairseq_advaug.augment.bpe_dropout import BPEDropout
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.padding import pad_on_right
 
 KEYS = {"source": "src_tokens", "target": "prev_output_tokens"}
@@ -145,15 +142,6 @@ def test_one_side_needs_only_its_own_lm(data, lms):
     flags = [*augment("sca"), "--augment-side=source"]
     outcome = Outcome(data, [*flags, "--augment-source-lm", lms / "src" / "checkpoint_best.pt"])
     assert outcome.log["augmented_whole"] == (outcome.old > 2).sum()
-
-
-def test_bpe_dropout_can_be_called_on_a_batch_as_any_augmentation(data):
-    trainee = Trainee(data, *STOCK, *augment("bpe-dropout"), "--augment-prob=0.5")
-    task, tokens = trainee.task, trainee.pairs[0]["source"][None]
-    given = task.vocabularies["source"], None, Draws(tokens.device), task.execution
-    result = BPEDropout(task, "source")(Sentences(tokens, *given))
-    assert result.changed.any() and result.tokens.size(1) > tokens.size(1)
-    assert task.src_dict.string(result.tokens, "@@ ") == task.src_dict.string(tokens, "@@ ")
 
 
 def test_bpe_dropout_keeps_gaps_and_bytes_and_no_byte_is_proposed(text, tmp_path):

@@ -111,7 +111,7 @@ def test_merge_dropout_has_the_distribution_of_subword_nmt(data):
 
 def test_no_sampled_segmentation_is_discarded(folders):
     task = Trainee(folders / "bpe", *STOCK, *augment("bpe-dropout:prob=0.3")).task
-    (sampler,), rng = task.rewriter._samplers, random.Random(1)
+    (sampler,), rng = task.rewriter.augmentations, random.Random(1)
     drawn = [sampler._draw("schläft", rng) for _ in range(200)]
     unknown = [x for x in drawn if x and not set(x) <= set(task.source_dictionary.symbols)]
     assert unknown and all(map(sampler._tokens, unknown))
