@@ -117,8 +117,8 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         if transformer.num_updates not in (None, self.updates):
             self.updates, self.curriculum.threshold = transformer.num_updates or 0, None
 
-    def _objective(self, sample: Sample, translator: Passes) -> tuple[Tensor, logs.Logs]:
-        step = self.step_of(sample, translator)
+    def _objective(self, sample: Sample, passes: Passes) -> tuple[Tensor, logs.Logs]:
+        step = self.step_of(sample, passes)
         loss, main = sum_of_terms(
             step, self.terms, self.curriculum, lambda: self.updates, self.proposals
         )
@@ -131,13 +131,13 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         logs.add(step.logs, "nll_loss", step.score(main).nll * scale)
         if self.report_accuracy:
             with torch.no_grad():
-                guesses = translator.head.logits(translator.run(main.inputs).hidden).argmax(-1)
+                guesses = passes.head.logits(passes.run(main.inputs).hidden).argmax(-1)
             counted = labels.weight > 0
             logs.add(step.logs, "n_correct", (counted & (guesses == labels.tokens)).sum())
             logs.add(step.logs, "total", counted.sum())
         return loss, step.logs
 
-    def step_of(self, sample: Sample, translator: Passes) -> Step:
+    def step_of(self, sample: Sample, passes: Passes) -> Step:
         device = sample["target"].device
         if self.vocabularies[0].ordinary.device != device:
             self.vocabularies = self.vocabularies[0].to(device), self.vocabularies[1].to(device)
@@ -152,8 +152,8 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         augmented = augmented_words = None
         if original is not given:
             augmented = Inputs(
-                translator.source(given["src_tokens"], given["src_embeddings"]),
-                translator.target(given["prev_output_tokens"], given["tgt_embeddings"]),
+                passes.source(given["src_tokens"], given["src_embeddings"]),
+                passes.target(given["prev_output_tokens"], given["tgt_embeddings"]),
             )
             augmented_words = (
                 Words(given["src_tokens"], source.vocabulary),
@@ -163,7 +163,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         weight = tokens.ne(self.padding_idx).float()
         weight[:, : self.ignore_prefix_size] = 0
         return Step(
-            translator,
+            passes,
             self.cfg,
             Draws(device),
             source,

@@ -12,7 +12,7 @@ from fairseq_advaug.augment.batch import Batch, TokenPair
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained.description import is_pretrained
-from fairseq_advaug.text.pointers import Labels, Pointers, labelled, labels_in
+from fairseq_advaug.text.pointers import Pointers, WordLabels, labelled, labels_in
 
 
 @register_augmentation("pointers")
@@ -58,6 +58,6 @@ class Pointing(InLoader):
     def _pieces(self, row: list[int], side: str) -> list[str]:
         return [self._dictionary.symbols[token] for token in row[self._texts[side].inner(row)]]
 
-    def _labelled(self, row: list[int], side: str, labels: Labels) -> list[int]:
+    def _labelled(self, row: list[int], side: str, labels: WordLabels) -> list[int]:
         inner, pieces = self._texts[side].inner(row), labelled(self._pieces(row, side), labels)
         return [*row[: inner.start], *map(self._dictionary.index, pieces), *row[inner.stop :]]

@@ -77,13 +77,13 @@ def _table(rows: object, headings: Sequence[str]) -> str:
 @torch.no_grad()
 def bits(step: Step, source: Tensor, target: Tensor) -> Tensor:
     """The summed loss of the step's labels, on these source [B, S] and decoder [B, T] tokens."""
-    passes = step.translator
+    passes = step.passes
     hidden = passes.run(Inputs(passes.source(source), passes.target(target))).hidden
     return passes.head.nll(hidden, step.labels) / math.log(2)
 
 
 def _own_prediction(step: Step, source: Tensor) -> Prediction:
-    passes = step.translator
+    passes = step.passes
     hidden = passes.run(Inputs(passes.source(source), step.original.target)).hidden
     return Prediction(hidden, passes.head.logits).shifted_right()
 
@@ -151,8 +151,8 @@ def _meaning(replay: Replay, step: Step) -> Iterator[_Measured]:
         assert step.source.prediction is not None
         models["The joint LM"] = step.source, step.source.prediction, *soft
     for side, sca in replay.attacker.task.augmentations.items():
-        words, table = getattr(step, side), getattr(step.translator, f"{side}_table")
-        lm = sca.lm.predict(words.tokens, table, step.translator.execution)
+        words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
+        lm = sca.lm.predict(words.tokens, table, step.passes.execution)
         models[f"SCA's {side} LM"] = words, lm, sca.temperature, sca.top_k
     for name, (words, lm, *shape) in models.items():
         chances = _chances(words, lm, words.ordinary, *shape)

@@ -37,7 +37,7 @@ def example(
         yield "  decoder input", _marked(task.tgt_dict, targets[0], target)
         yield "  translation", translator.target.decode(" ".join(translation))
     for side, sca in task.augmentations.items():
-        words, table = getattr(step, side), getattr(step.translator, f"{side}_table")
+        words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
         dictionary = getattr(task, f"{side}_dictionary")
         sentences = Sentences(words.tokens, words.vocabulary, table, step.draws, task.execution)
         positions, picked, probabilities = sca.expectations(sentences)

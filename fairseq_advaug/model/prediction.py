@@ -14,12 +14,8 @@ class Prediction:
     states: Tensor  # [B, L, D]; position j is about token j
     logits: Callable[[Tensor], Tensor]  # [B, K, D] to [B, K, V]
 
-    def at(self, positions: Tensor) -> Tensor:
-        """Logits [B * N, K, V] at positions [B * N, K] of N consecutive versions a sentence."""
-        return self.logits(self.states_at(positions)[None]).reshape(*positions.shape, -1)
-
     def states_at(self, positions: Tensor) -> Tensor:
-        """[B * N * K, D], for a caller that wants the logits a few at a time."""
+        """[B * N * K, D] at positions [B * N, K] of N consecutive versions of each sentence."""
         return take_positions(self.states, positions.view(len(self.states), -1)).flatten(0, 1)
 
     def shifted_right(self) -> "Prediction":

@@ -47,17 +47,17 @@ class TakesEmbeddings(nn.Module):
         if src_embeddings is None and tgt_embeddings is None and execution is None:
             return super().forward(src_tokens, src_lengths, prev_output_tokens, *args, **kwargs)
 
-        translator = Passes(self, execution or PLAIN)
-        source_order = left_alignment(src_tokens, translator.pad)
-        target_order = left_alignment(prev_output_tokens, translator.pad)
+        passes = Passes(self, execution or PLAIN)
+        source_order = left_alignment(src_tokens, passes.pad)
+        target_order = left_alignment(prev_output_tokens, passes.pad)
         inputs = Inputs(
-            translator.source(*_reordered(src_tokens, src_embeddings, source_order)),
-            translator.target(*_reordered(prev_output_tokens, tgt_embeddings, target_order)),
+            passes.source(*_reordered(src_tokens, src_embeddings, source_order)),
+            passes.target(*_reordered(prev_output_tokens, tgt_embeddings, target_order)),
         )
-        hidden = take_positions(translator.run(inputs).hidden, target_order.argsort(1))
+        hidden = take_positions(passes.run(inputs).hidden, target_order.argsort(1))
         if kwargs.get("features_only") or self.decoder.adaptive_softmax is not None:
             return hidden, {"attn": [None]}
-        return translator.head.logits(hidden), {"attn": [None]}
+        return passes.head.logits(hidden), {"attn": [None]}
 
 
 def _reordered(

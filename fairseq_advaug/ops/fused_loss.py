@@ -12,7 +12,6 @@ from torch import Tensor
 
 from fairseq_advaug.ops.loss import smoothing_masses
 from fairseq_advaug.ops.projected_teachers import ProjectingSweep
-from fairseq_advaug.ops.sweep import Rows as Rows
 from fairseq_advaug.ops.sweep import Sweep
 from fairseq_advaug.ops.targets import Labels, Score, Selection, Target
 

@@ -38,16 +38,12 @@ class _Guide:
 
 def attack(step: Step, shares: Tensor) -> Adversaries:
     """N adversarial versions of each pair, and their mix by shares [B, N]."""
-    translator, original, versions = step.translator, step.original, shares.size(1)
+    passes, original, versions = step.passes, step.original, shares.size(1)
     source_tokens = _attack_source(step, versions)
-    source = Side(
-        mix_versions(translator.source_table(source_tokens), shares), original.source.mask
-    )
-    memory = translator.encoder(source, True) if step.cfg.advaug_attack == "mixed" else None
+    source = Side(mix_versions(passes.source_table(source_tokens), shares), original.source.mask)
+    memory = passes.encoder(source, True) if step.cfg.advaug_attack == "mixed" else None
     target_tokens = _attack_target(step, source_tokens, memory)
-    target = Side(
-        mix_versions(translator.target_table(target_tokens), shares), original.target.mask
-    )
+    target = Side(mix_versions(passes.target_table(target_tokens), shares), original.target.mask)
     for name, words, tokens in (
         ("src_replaced", step.source, source_tokens),
         ("tgt_replaced", step.target, target_tokens),
@@ -75,7 +71,7 @@ def _attack_source(step: Step, versions: int) -> Tensor:
         return tokens
     assert step.source.prediction is not None, "a term that calls attack must set attacks = True"
     gradient, evenly = step.clean_gradients[0], torch.ones_like(tokens)
-    table = step.translator.source_table
+    table = step.passes.source_table
     return _replace(step, step.source, table, ratios, evenly, [step.source.prediction], gradient)
 
 
@@ -84,9 +80,9 @@ def _attack_target(step: Step, source_tokens: Tensor, memory: Tensor | None) -> 
     if ratios is None:
         return step.target.tokens.repeat_interleave(len(source_tokens) // step.sentences, 0)
     guide = _guide(step, source_tokens, memory)
-    own = Prediction(guide.run.hidden.detach(), step.translator.head.logits).shifted_right()
+    own = Prediction(guide.run.hidden.detach(), step.passes.head.logits).shifted_right()
     weights = attention_to_changes(guide.run, _changed(step.source, source_tokens))
-    table = step.translator.target_table
+    table = step.passes.target_table
     lm = step.target.prediction
     proposers = [own] if lm is None else [own, lm]
     return _replace(step, step.target, table, ratios, weights, proposers, guide.gradient)
@@ -102,14 +98,14 @@ def attention_to_changes(run: Pass, changed: Tensor) -> Tensor:
 
 
 def _guide(step: Step, source_tokens: Tensor, memory: Tensor | None) -> _Guide:
-    translator = step.translator
+    passes = step.passes
     if step.cfg.advaug_attack == "clean":
-        return _Guide(translator.run(step.original), step.clean_gradients[1])
+        return _Guide(passes.run(step.original), step.clean_gradients[1])
     source_mask = step.original.source.mask
     if memory is None:
         with torch.no_grad():
-            attacked = translator.source(source_tokens)
-            memory, source_mask = translator.encoder(attacked, False), attacked.mask
+            attacked = passes.source(source_tokens)
+            memory, source_mask = passes.encoder(attacked, False), attacked.mask
     embeddings, mask, labels, weight = (
         values.detach().repeat_interleave(len(source_mask) // step.sentences, 0)
         for values in (
@@ -120,8 +116,8 @@ def _guide(step: Step, source_tokens: Tensor, memory: Tensor | None) -> _Guide:
         )
     )
     target = Side(embeddings.requires_grad_(), mask)
-    run = translator.decoder(target, memory.detach(), source_mask, False)
-    (gradient,) = step.gradients(translator.head.nll(run.hidden, Labels(labels, weight)), target)
+    run = passes.decoder(target, memory.detach(), source_mask, False)
+    (gradient,) = step.gradients(passes.head.nll(run.hidden, Labels(labels, weight)), target)
     return _Guide(run, gradient)
 
 
@@ -143,7 +139,7 @@ def _candidates(
     """The best words [B * N, K, C] of one prediction, or of the decoder's mixed with an LM's."""
     count, best = min(step.cfg.advaug_candidates, vocabulary.candidate_count), []
     states = [proposer.states_at(positions) for proposer in proposers]
-    words, fast = len(vocabulary.candidate), step.translator.execution.fast
+    words, fast = len(vocabulary.candidate), step.passes.execution.fast
     for chunk in in_chunks(*states, words=words, fast=fast):
         scores, *others = (p.logits(rows[None]) for p, rows in zip(proposers, chunk, strict=True))
         if others:

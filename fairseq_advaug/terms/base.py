@@ -80,6 +80,3 @@ def _build(name: str, options: dict[str, str]) -> Term:
     term = kind(**read_options(FLAG, name, options, schema_of(kind)))
     check_ranges(term, kind, prefix=f"{FLAG}: {name}:")
     return term
-
-
-__all__ = ["TERMS", "Term", "option", "parse_terms", "register_term"]

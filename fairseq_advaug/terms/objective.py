@@ -40,7 +40,7 @@ def sum_of_terms(
     `propose` gives a step its LM's predictions, and returns that LM's loss.
     """
     lessons, lm_loss = _lessons(step, terms, propose)
-    step.translator.run_expected()
+    step.passes.run_expected()
     total = step.labels.weight.new_zeros(()) + lm_loss
     # The clean view goes first, as its probabilities serve the teachers that do not learn.
     for lesson in sorted(
@@ -48,7 +48,7 @@ def sum_of_terms(
     ):
         name, part, view = lesson.name, lesson.step, lesson.view
         if lesson.has_learning_teacher:
-            step.translator.head.forget()
+            step.passes.head.forget()
         if view.curriculum and curriculum.half_life:
             loss = _hardest_sentences(part, name, view, curriculum, updates)
         else:
@@ -58,7 +58,7 @@ def sum_of_terms(
         weight = view.weight * part.scale
         logs.add(step.logs, f"{name}_loss", loss * weight)
         total = total + loss * _ramped(weight, terms[name], updates)
-    step.translator.head.forget()
+    step.passes.head.forget()
 
     clean = [lesson.view for lesson in lessons if lesson.view is lesson.step.clean]
     labelled = [lesson.view for lesson in lessons if isinstance(lesson.view.targets[0], Labels)]
@@ -85,7 +85,7 @@ def _lessons(
             lm_loss, propose = propose(part) * part.scale, None
         for name in names:
             for view in terms[name].views(part):
-                step.translator.expect(view.inputs)
+                step.passes.expect(view.inputs)
                 lessons.append(_Lesson(name, part, view))
     return lessons, lm_loss
 
@@ -93,8 +93,8 @@ def _lessons(
 def _hardest_sentences(
     step: Step, name: str, view: View, curriculum: Curriculum, updates: Callable[[], int]
 ) -> Tensor:
-    hidden = step.translator.run(view.inputs).hidden
-    score = step.translator.head.score(hidden, view.targets, curriculum.selection())
+    hidden = step.passes.run(view.inputs).hidden
+    score = step.passes.head.score(hidden, view.targets, curriculum.selection())
     assert score.difficulty is not None and score.kept is not None
     percentile = curriculum.percentile(score.difficulty, updates)
     logs.add_share(step.logs, "percentile", percentile * step.sentences, step.sentences)

@@ -16,15 +16,15 @@ def part_of(step: Step, sentences: int) -> Step:
     sentences = max(sentences, FEWEST_SENTENCES)
     if sentences >= step.sentences:
         return step
-    chosen, translator = step.draws.subset(step.sentences, sentences), step.translator
+    chosen, passes = step.draws.subset(step.sentences, sentences), step.passes
     return Part(
-        translator,
+        passes,
         step.cfg,
         step.draws,
         _words(step.source, chosen),
         _words(step.target, chosen),
         step.labels.of_sentences(chosen),
-        None if step.augmented is None else translator.take(step.augmented, chosen),
+        None if step.augmented is None else passes.take(step.augmented, chosen),
         step.clean_reads_augmented,
         None if step.synthetic is None else step.synthetic[chosen],
         step.logs,
@@ -55,11 +55,11 @@ class Part(Step):
 
     @cached_property
     def original(self) -> Inputs:
-        return self.translator.take(self.whole.original, self.chosen)
+        return self.passes.take(self.whole.original, self.chosen)
 
     @cached_property
     def clean_gradients(self) -> tuple[Tensor, ...]:
-        whole, sentences = self.translator.origin(self.original)
+        whole, sentences = self.passes.origin(self.original)
         if sentences is None:
             return super().clean_gradients
         owner = self.whole
@@ -69,7 +69,7 @@ class Part(Step):
         if "clean_gradients" in vars(owner):
             return tuple(gradient[sentences] for gradient in owner.clean_gradients)
         # With no gradient for the other sentences, a CPU leaves them out of its products.
-        hidden = self.translator.run(whole).hidden
+        hidden = self.passes.run(whole).hidden
         is_chosen = hidden.new_zeros(len(hidden), 1, 1).index_fill_(0, sentences, 1)
         with hidden.register_hook(lambda gradient: gradient * is_chosen):
             sides = self.original.source, self.original.target

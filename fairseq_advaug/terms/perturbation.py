@@ -62,6 +62,6 @@ class Sato(Term):
         probe = _both_moved(step, [step.draws.normal(*s.embeddings.shape) for s in sides], self.xi)
         # Without dropout, whose noise would drown so small a step.
         teacher = Teacher(step.states_without_dropout.detach(), step.labels.weight)
-        hidden = step.translator.run_without_dropout(probe).hidden
-        kl = step.translator.head.score(hidden, [teacher]).total
+        hidden = step.passes.run_without_dropout(probe).hidden
+        kl = step.passes.head.score(hidden, [teacher]).total
         return step.gradients(kl / self.xi, probe.source, probe.target)

@@ -44,9 +44,9 @@ class Proposals(nn.Module):
     def forward(self, step: Step) -> Tensor | float:
         """Give the step's sides their predictions, and return the loss of the joint LMs."""
         total: Tensor | float = 0.0
-        execution = step.translator.execution
+        execution = step.passes.execution
         for side in self.sides:
-            words, table = getattr(step, side), getattr(step.translator, f"{side}_table")
+            words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
             if self.kind == "bilm":
                 prediction, loss = self.joint[side](words, table, execution)
                 logs.add_share(step.logs, "lm_nll", loss, words.ordinary.sum())

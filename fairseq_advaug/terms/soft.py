@@ -33,7 +33,7 @@ class Soft(Term):
     reads_proposals = True
 
     def views(self, step: Step) -> Iterable[View]:
-        passes, original, teacher = step.translator, step.original, step.teacher(two_way=True)
+        passes, original, teacher = step.passes, step.original, step.teacher(two_way=True)
         own = Prediction(passes.run(original).hidden.detach(), passes.head.logits).shifted_right()
         assert step.source.prediction is not None
         soft = Inputs(
@@ -50,7 +50,7 @@ class Soft(Term):
         self, step: Step, side: Side, words: Words, lm: Prediction, table: nn.Embedding
     ) -> Side:
         positions, picked = self._pick(step, words)
-        execution, vocabulary = step.translator.execution, words.vocabulary
+        execution, vocabulary = step.passes.execution, words.vocabulary
         weight, parts = table.weight.to(execution.dtype(table.weight)), []
         for (states,) in in_chunks(
             lm.states_at(positions), words=len(vocabulary.candidate), fast=execution.fast

@@ -38,7 +38,7 @@ def differentiable(side: Side) -> Side:
 
 @dataclass(eq=False)
 class Step:
-    translator: Passes
+    passes: Passes
     cfg: AdvAugCriterionConfig
     draws: Draws
     source: Words
@@ -60,8 +60,8 @@ class Step:
     def original(self) -> Inputs:
         """The batch before the task's augmentation."""
         return Inputs(
-            differentiable(self.translator.source(self.source.tokens)),
-            differentiable(self.translator.target(self.target.tokens)),
+            differentiable(self.passes.source(self.source.tokens)),
+            differentiable(self.passes.target(self.target.tokens)),
         )
 
     @cached_property
@@ -72,8 +72,8 @@ class Step:
 
     def score(self, view: View) -> Score:
         if view not in self._scores:
-            hidden, head = self.translator.run(view.inputs).hidden, self.translator.head
-            if view.inputs in self.translator.teaching and view is self.clean:
+            hidden, head = self.passes.run(view.inputs).hidden, self.passes.head
+            if view.inputs in self.passes.teaching and view is self.clean:
                 self._scores[view] = head.score_teacher(hidden, self.labels)
             else:
                 self._scores[view] = head.score(hidden, view.targets)
@@ -88,26 +88,26 @@ class Step:
 
     def teacher_on(self, inputs: Inputs, two_way: bool = False) -> Teacher:
         """The prediction of the training-mode pass on any version of the batch."""
-        translator = self.translator
-        whole, sentences = translator.origin(inputs)
-        translator.expect(whole)
+        passes = self.passes
+        whole, sentences = passes.origin(inputs)
+        passes.expect(whole)
         if not two_way:
-            translator.teaching.add(whole)
+            passes.teaching.add(whole)
         weight = self.labels.weight
-        return PassTeacher(lambda: translator.run(whole).hidden, weight, sentences, two_way)
+        return PassTeacher(lambda: passes.run(whole).hidden, weight, sentences, two_way)
 
     @cached_property
     def states_without_dropout(self) -> Tensor:
-        return self.translator.run_without_dropout(self.original).hidden
+        return self.passes.run_without_dropout(self.original).hidden
 
     @cached_property
     def clean_nll(self) -> Tensor:
         """-log P(y | x) of the original batch, to be differentiated by embeddings alone."""
         if self.clean.inputs is self.original:
             return self.score(self.clean).nll
-        teaches = self.original in self.translator.teaching
-        hidden = self.translator.run(self.original).hidden
-        return self.translator.head.nll(hidden, self.labels, teaches)
+        teaches = self.original in self.passes.teaching
+        hidden = self.passes.run(self.original).hidden
+        return self.passes.head.nll(hidden, self.labels, teaches)
 
     @cached_property
     def clean_gradients(self) -> tuple[Tensor, ...]:
@@ -118,7 +118,7 @@ class Step:
     def gradients(self, loss: Tensor, *sides: Side, keep_graph: bool = False) -> tuple[Tensor, ...]:
         """fp32 [B, L, D] for each side, up to a positive factor. No parameter gets a gradient."""
         embeddings = [side.embeddings for side in sides]
-        is_fp16 = self.translator.execution.dtype(embeddings[0]) == torch.float16
+        is_fp16 = self.passes.execution.dtype(embeddings[0]) == torch.float16
         with without_weight_gradients():
             gradients = torch.autograd.grad(
                 loss * _FP16_GRADIENT_SCALE if is_fp16 else loss,

@@ -14,7 +14,7 @@ from fairseq_advaug.text.subwords import MARKER
 _BYTES = (0xC0, 0xC1, *range(0xF5, 0x100), *range(0x01, 0x09), *range(0x0E, 0x19))
 
 Word = tuple[str, ...]
-Labels = Mapping[Word, str]
+WordLabels = Mapping[Word, str]
 
 
 def labels_in(symbols: Collection[str]) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def labels_in(symbols: Collection[str]) -> tuple[str, ...]:
     return labels if all(label in symbols for label in labels) else ()
 
 
-def labelled(pieces: Sequence[str], labels: Labels) -> list[str]:
+def labelled(pieces: Sequence[str], labels: WordLabels) -> list[str]:
     """A source or its translation, with each of these words as its label."""
     return [piece for x in _words(pieces) for piece in ([labels[x]] if x in labels else x)]
 
@@ -37,7 +37,7 @@ class Pointers:
 
     symbols: tuple[str, ...]  # With none, every sentence stays as it is.
 
-    def labels(self, source: Sequence[str]) -> Labels:
+    def labels(self, source: Sequence[str]) -> WordLabels:
         """In the order of the words. Once they run out, the further words keep their pieces."""
         long = dict.fromkeys(word for word in _words(source) if len(word) > 1)
         free = (each for each in self.symbols if each not in source)

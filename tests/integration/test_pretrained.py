@@ -165,7 +165,7 @@ def test_the_attack_sees_the_attention_of_transformers_without_the_frame(shelf, 
     step, prefix = trainee.step(batch), PREFIXES.get(kind, "")
     inputs, tags = their_inputs(tokenizer, model, *pairs_of(shelf, batch, "de"), prefix)
     expected = model(**inputs, output_attentions=True).cross_attentions[-1].mean(1)
-    actual, mask = step.translator.run(step.original).attention(), step.original.source.mask
+    actual, mask = step.passes.run(step.original).attention(), step.original.source.mask
     first = len(Description.load(shelf.data(kind)).frame.before_source)
     expected = expected[:, tags : tags + actual.size(1), first : first + mask.size(1)]
     real = batch["target"] != 1

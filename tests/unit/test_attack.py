@@ -39,8 +39,8 @@ def test_the_attack_raises_the_loss_more_than_a_random_candidate(data, trained, 
 
     def loss_under_attack():
         step, adversaries = attacked(trainee, batch)
-        hidden = step.translator.run(adversaries.mixed).hidden
-        return step.translator.head.nll(hidden, step.labels) - step.score(step.clean).nll
+        hidden = step.passes.run(adversaries.mixed).hidden
+        return step.passes.head.nll(hidden, step.labels) - step.score(step.clean).nll
 
     guided = loss_under_attack()
     monkeypatch.setattr(attacks, "most_harmful", random_candidate)
@@ -50,7 +50,7 @@ def test_the_attack_raises_the_loss_more_than_a_random_candidate(data, trained, 
 def test_the_attack_equals_a_loop_over_the_papers_steps(data, trained):
     trainee = Trainee(data, *ADVAUG, *NO_DROPOUT, checkpoint=trained)
     step, adversaries = attacked(trainee, trainee.batch(), versions=2)
-    plain = type(step.translator)(trainee.model, Execution(fast=False))
+    plain = type(step.passes)(trainee.model, Execution(fast=False))
 
     def gradients_and_logits(source, target, labels):
         inputs = Inputs(plain.source(source[None]), plain.target(target[None]))
@@ -107,8 +107,8 @@ def test_the_two_versions_differ_and_their_mix_is_what_the_model_reads(data):
     step = trainee.step(trainee.batch())
     adversaries = attacks.attack(step, torch.tensor([[0.25, 0.75]]).expand(step.sentences, 2))
     for tokens, table, side in (
-        (adversaries.source_tokens, step.translator.source_table, adversaries.mixed.source),
-        (adversaries.target_tokens, step.translator.target_table, adversaries.mixed.target),
+        (adversaries.source_tokens, step.passes.source_table, adversaries.mixed.source),
+        (adversaries.target_tokens, step.passes.target_table, adversaries.mixed.target),
     ):
         assert not tokens[0::2].equal(tokens[1::2])
         assert_close(side.embeddings, 0.25 * table(tokens[0::2]) + 0.75 * table(tokens[1::2]))

@@ -150,7 +150,7 @@ def test_an_adaptive_softmax_gives_fairseqs_own_probabilities(data):
     trainee = Trainee(data, *ADVAUG, "--adaptive-softmax-cutoff=30,60")
     hidden, step = torch.randn(2, 3, 32), trainee.step(trainee.batch())
     expected = trainee.model.decoder.adaptive_softmax.get_log_prob(hidden, None)
-    assert_close(step.translator.head.logits(hidden), expected)
+    assert_close(step.passes.head.logits(hidden), expected)
 
 
 @pytest.mark.parametrize("path", ["fast", "plain"])
@@ -189,7 +189,7 @@ def test_each_dropout_spreads_the_states_as_fairseqs_does(data, kind):
     for path in ("fast", "plain"):
         trainee = Trainee(data, *ADVAUG, *NO_DROPOUT, f"--{kind}=0.3", "--advaug-path", path)
         step = trainee.step(trainee.batch(range(200)))
-        noise = step.translator.run(step.original).hidden - step.states_without_dropout
+        noise = step.passes.run(step.original).hidden - step.states_without_dropout
         spreads.append(noise[step.original.target.mask].std().item())
     assert spreads[1] > 0
     assert spreads[0] == pytest.approx(spreads[1], rel=0.05)

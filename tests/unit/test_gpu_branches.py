@@ -84,13 +84,13 @@ def test_a_stacked_pass_gives_each_view_its_own_attention(data, encoded):
     trainee = Trainee(data, *ADVAUG, *NO_DROPOUT)
     with as_on_a_gpu():
         step = trainee.step(trainee.batch())
-        translator, (source, target) = step.translator, (step.original.source, step.original.target)
+        passes, (source, target) = step.passes, (step.original.source, step.original.target)
         source = replace(source, embeddings=-source.embeddings)
-        other = Inputs(source, target, translator.encoder(source, True) if encoded else None)
-        translator.run_together([step.original, other])
+        other = Inputs(source, target, passes.encoder(source, True) if encoded else None)
+        passes.run_together([step.original, other])
         for inputs in (step.original, other):
-            expected = translator.run_without_dropout(inputs).attention()
-            assert_close(translator.run(inputs).attention(), expected)
+            expected = passes.run_without_dropout(inputs).attention()
+            assert_close(passes.run(inputs).attention(), expected)
 
 
 @pytest.mark.parametrize("path", ["fast", "plain"])

@@ -116,7 +116,7 @@ def test_dropped_sentences_are_left_out_of_the_backwards_products(data, kept, tw
     batch, criterion = trainee.batch(range(120)), trainee.criterion
     step = trainee.step(batch)
     (view,) = criterion.terms["adv"].views(step)
-    hidden, head = step.translator.run(view.inputs).hidden, step.translator.head
+    hidden, head = step.passes.run(view.inputs).hidden, step.passes.head
     difficulty = head.score(hidden, view.targets, Selection(0)).difficulty
     threshold = float(difficulty.quantile(1 - kept)) + 1e-5
 

@@ -114,11 +114,11 @@ def test_a_part_of_a_part_has_its_sentences_gradients(data, whole_is_run, branch
     with branches():
         step = trainee.step(trainee.batch(range(40)))
         if whole_is_run:
-            step.translator.expect(step.original)
+            step.passes.expect(step.original)
         part = part_of(part_of(step, 30), 7)
         gradients = part.clean_gradients
         chosen = part.whole.chosen[part.chosen]
-        assert (part.translator.origin(part.original)[0] is step.original) == whole_is_run
+        assert (part.passes.origin(part.original)[0] is step.original) == whole_is_run
         assert_close(gradients, tuple(gradient[chosen] for gradient in step.clean_gradients))
     assert part.scale == pytest.approx(40 / 7)
 

@@ -29,7 +29,7 @@ def test_it_softens_its_share_of_the_ordinary_words(data, prob):
 
 def test_a_soft_word_is_the_expected_embedding_at_its_own_position(data, trained):
     step, soft = soft_view(data, "prob=1:temperature=2", trained)
-    passes = step.translator
+    passes = step.passes
     lm = step.source.prediction
     # The decoder predicts its input's word j at step j - 1.
     own = passes.head.logits(passes.run(step.original).hidden).roll(1, 1)

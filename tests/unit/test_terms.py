@@ -20,7 +20,7 @@ def views_of(data, text, *flags, sentences=12, checkpoint=None):
 
 
 def log_probs(step, inputs):
-    return step.translator.head.logits(step.translator.run(inputs).hidden).log_softmax(-1)
+    return step.passes.head.logits(step.passes.run(inputs).hidden).log_softmax(-1)
 
 
 def kl(step, teacher, student):
@@ -40,7 +40,7 @@ def kl(step, teacher, student):
 def test_only_a_two_way_term_sends_a_gradient_to_its_teacher(data, term, teacher_learns, path):
     flags = augment("blank") if "agree" in term else []
     step, (view,) = views_of(data, f"clean,{term}", *flags, "--advaug-path", path)
-    states = [step.translator.run(inputs).hidden for inputs in (step.original, view.inputs)]
+    states = [step.passes.run(inputs).hidden for inputs in (step.original, view.inputs)]
     by_teacher, by_view = torch.autograd.grad(step.score(view).total, states, allow_unused=True)
     assert by_view.any()
     assert (by_teacher is not None and bool(by_teacher.any())) == teacher_learns
@@ -87,7 +87,7 @@ def test_one_share_mixes_the_source_the_decoders_input_and_the_target(data, term
 def test_advgen_keeps_the_labels_of_one_unmixed_version(data):
     step, (view,) = views_of(data, "clean,advgen")
     assert view.targets == [step.labels] and not view.curriculum
-    distances = view.inputs.source.embeddings[:, :, None] - step.translator.source_table.weight
+    distances = view.inputs.source.embeddings[:, :, None] - step.passes.source_table.weight
     assert distances.abs().amax(-1).amin(-1).max() == 0
     assert not view.inputs.source.embeddings.equal(step.original.source.embeddings)
 
@@ -147,13 +147,13 @@ def test_rdrop_is_a_second_smoothed_loss_and_the_mean_of_both_kls(data):
     step, views = views_of(data, "clean,rdrop", "--dropout=0.3")
     first, second = log_probs(step, step.original), log_probs(step, views[0].inputs)
     assert not first.equal(second)
-    smoothed = step.translator.head.score(
-        step.translator.run(views[0].inputs).hidden,
+    smoothed = step.passes.head.score(
+        step.passes.run(views[0].inputs).hidden,
         [Labels(step.labels.tokens, step.labels.weight, 0.1)],
     )
     expected = smoothed.total + 5 * (kl(step, first, second) + kl(step, second, first)) / 2
     actual = sum(view.weight * step.score(view).total for view in views)
-    table = step.translator.source_table.weight
+    table = step.passes.source_table.weight
     assert_close(actual, expected)
     gradients = [torch.autograd.grad(x, table, retain_graph=True) for x in (actual, expected)]
     assert_close(*gradients, atol=1e-3)
