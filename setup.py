@@ -44,7 +44,7 @@ setup(
         "pycld2>=0.42",
         "pyyaml",
         "regex",
-        "sacrebleu>=2",
+        "sacrebleu>=2,<3",  # We call two of its private methods.
         "sacremoses",
         "sentencepiece",
         "sentencex>=1",

@@ -12,14 +12,7 @@ from typing import Any
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation import choices
-from fairseq_advaug.evaluation.entries import (
-    Entry,
-    fill_run,
-    read_entries,
-    shared_settings,
-    short_names,
-)
-from fairseq_advaug.evaluation.inputs import EvaluationSet, in_direction
+from fairseq_advaug.evaluation.inputs import Entry, EvaluationSet, in_direction, short_names
 from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.inference.search import Search
 
@@ -88,6 +81,12 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
 
     from fairseq_advaug.evaluation import saving, scores, tables
+    from fairseq_advaug.evaluation.entries import (
+        background_of,
+        fill_run,
+        read_entries,
+        shared_settings,
+    )
 
     _import_user_dir(args)
     runs, texts = read_entries(entries, sets, args.data)
@@ -107,6 +106,7 @@ def run(args: argparse.Namespace) -> None:
             if args.output:
                 saving.save_translations(args.output, runs)
     results = scores.score(runs, texts, metrics)
+    results.background = background_of(entries, args.data, texts)
     try:
         sys.stdout.buffer.write(tables.RENDERERS[args.format](results).encode())
     finally:  # Even if the reader of a pipe has left.

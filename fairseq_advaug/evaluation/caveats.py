@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 from fairseq_advaug.evaluation import controls
 from fairseq_advaug.evaluation.results import Results
-from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES
+from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, SIGNIFICANT
 from fairseq_advaug.evaluation.training_log import has_diverged
 
 _MORE_COPIED_WORDS = 5  # Points above the other system and the references. Names account for fewer.
-_LONGER = 1.05
+_LONGER = 1.05  # Times the other system's length.
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def is_too_small(results: Results, test_set: str) -> bool:
+    return len(set(results.sentences_of(test_set))) < FEWEST_SENTENCES
 
 
 def data_notes(results: Results) -> list[str]:
@@ -45,18 +49,26 @@ def warnings(results: Results) -> Iterator[str]:
             "so the scores are higher than on new text."
         )
     for name in results.clean_sets:
-        where = f" on {name}" if results.further_references else ""
-        if len(results.systems) > 1 and results.size_of(name) < FEWEST_SENTENCES:
-            yield (
-                f"No difference{where} can be told from chance. That takes {FEWEST_SENTENCES} "
-                f"test sentences at the least, and the set has {results.size_of(name)}."
-            )
-        if names := [each for each in results.systems if _is_useless(results, each, name)]:
-            score = results.controls[name][results.main_metric]
-            yield (
-                f"No better{where} than the untranslated source, which scores {score:.2f} "
-                f"{results.main_label}: {', '.join(names)}."
-            )
+        yield from _warnings_of_set(results, name)
+
+
+def _warnings_of_set(results: Results, name: str) -> Iterator[str]:
+    where, main = f" on {name}" if results.further_references else "", results.main_metric
+    if len(results.systems) > 1 and is_too_small(results, name):
+        yield (
+            f"No difference{where} can be told from chance. That takes {FEWEST_SENTENCES} "
+            f"different sentences, and the set has {len(set(results.sentences_of(name)))}."
+        )
+    if useless := [each for each in results.systems if _is_useless(results, each, name)]:
+        yield (
+            f"No better{where} than the untranslated source, which scores "
+            f"{results.controls[name][main]:.2f} {results.main_label}: {', '.join(useless)}."
+        )
+    for system in results.systems if results.format_version > 2 else ():
+        is_tested_lead = (results.p_value(system, name, main) or 1) < SIGNIFICANT
+        is_news = is_tested_lead and not {system, results.baseline} <= set(useless)
+        if is_news and (reason := doubt(results, name, system, results.baseline)):
+            yield f"The scores of {system} and {results.baseline}{where} mislead: {reason}."
 
 
 def _is_useless(results: Results, system: str, test_set: str) -> bool:
@@ -71,24 +83,26 @@ def diverged_among(results: Results, *systems: str) -> list[str]:
     return [each for each in systems if each in names]
 
 
-def doubt(results: Results, ahead: str, behind: str, least_lead: float) -> str | None:
-    """Why a lead on the first test set, of `least_lead` or more, is not one in translating."""
-    name = results.clean_sets[0]
+def doubt(results: Results, test_set: str, *pair: str) -> str | None:
+    """Why the one of two systems that scores more need not translate better."""
+    main = results.main_metric
+    behind, ahead = sorted(pair, key=lambda system: results.mean(system, test_set, main))
 
     def means(key: str) -> tuple[float, float]:
-        return results.mean(ahead, name, key), results.mean(behind, name, key)
+        return results.mean(ahead, test_set, key), results.mean(behind, test_set, key)
 
-    if _is_useless(results, ahead, name):
+    if _is_useless(results, ahead, test_set):
         return f"{ahead} scores no more than the untranslated source"
-    if name in results.controls:
+    if test_set in results.controls:
         own, other = means(controls.COPIED_WORDS)
-        usual = max(other, results.controls[name][controls.REFERENCES_COPIED_WORDS])
+        usual = max(other, results.controls[test_set][controls.REFERENCES_COPIED_WORDS])
         if own > usual + _MORE_COPIED_WORDS:
             return f"{ahead} leaves more words untranslated, which the metric may reward"
-    (own, other), by_chance = means(controls.LENGTH_RATIO), means(controls.MISMATCHED)
-    if own > _LONGER * other and by_chance[0] - by_chance[1] >= least_lead:
+    own, other = means(controls.LENGTH_RATIO)
+    by_chance = results.lead(ahead, behind, test_set, controls.MISMATCHED)
+    if own > _LONGER * other and by_chance > results.lead(ahead, behind, test_set, main) / 2:
         return (
-            f"{ahead} writes more, and leads by {by_chance[0] - by_chance[1]:.2f} even against "
-            "the references of other sentences"
+            f"{ahead} writes more, and leads by {by_chance:.2f} even against the references of "
+            "other sentences"
         )
     return None

@@ -1,14 +1,21 @@
 """The systems that `evaluate` is given: models, or finished translations."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fairseq_advaug.corpus.record import Record, Settings
+from fairseq_advaug.corpus.record import TRAINED_ON_NAME, Record, Settings
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.evaluation.inputs import EvaluationSet, Texts, in_direction, read_aligned
-from fairseq_advaug.evaluation.results import Run
+from fairseq_advaug.evaluation.inputs import (
+    Entry,
+    EvaluationSet,
+    Texts,
+    in_direction,
+    read_aligned,
+    short_names,
+)
+from fairseq_advaug.evaluation.results import Background, Run
 from fairseq_advaug.evaluation.training_log import LOG_NAME, read_curves
 from fairseq_advaug.evaluation.translation import translate_set
 from fairseq_advaug.inference.bundle import open_bundle
@@ -17,46 +24,6 @@ from fairseq_advaug.inference.search import Search
 from fairseq_advaug.text.languages import language_code
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One run of a system: a checkpoint or a bundle, or else a file for each source."""
-
-    system: str
-    model: Path | None = None
-    hypotheses: Sequence[Path] = ()
-
-    @property
-    def paths(self) -> Sequence[Path]:
-        return [self.model] if self.model else self.hypotheses
-
-    def check(self, data: Path | None, sources: Mapping[str, Path | None]) -> None:
-        if self.model is None:
-            if len(self.hypotheses) != len(sources):
-                raise UsageError(
-                    f"--hypotheses {self.system} needs one file for each of {', '.join(sources)}, "
-                    f"and has {len(self.hypotheses)}; for a further run, repeat the flag and name"
-                )
-        elif not self.model.exists():
-            raise UsageError(
-                f"{self.model} is not a file; --system takes a name, then checkpoints or bundles"
-            )
-        elif not all(sources.values()):
-            raise UsageError(f"--system {self.system} has nothing to translate; give --source")
-        elif data is None and not self.model.is_dir():
-            raise UsageError(
-                f"{self.model} has no tokeniser; name its data folder as DATA, or export a bundle"
-            )
-
-
-def short_names(paths: Sequence[Path]) -> dict[Path, str]:
-    """The ends of the paths, just long enough to differ. Results are handed on, so hold no more."""
-    parts = {path: path.absolute().parts[1:] for path in paths}
-    length = 1
-    while len({each[-length:] for each in parts.values()}) < len(set(parts.values())):
-        length += 1
-    return {path: "/".join(each[-length:]) for path, each in parts.items()}
 
 
 def read_entries(
@@ -105,6 +72,23 @@ def fill_run(
         run.hypotheses |= done.hypotheses
         if translator.target.tokenizer == settings.tokenizer_for(settings.target_lang):
             run.words |= done.words
+
+
+def background_of(entries: Sequence[Entry], data: Path | None, sets: Sequence[Texts]) -> Background:
+    """What the models' folders tell of their training pairs."""
+    background = Background()
+    folders = {each.model if each.model.is_dir() else data for each in entries if each.model}
+    if data and data in folders:
+        record = Record.load(data)
+        background.left_out, background.findings = record.left_out, [*map(str, record.findings)]
+    # An older folder lacks this file, and decoding a large corpus would take minutes.
+    if folders := {each for each in folders if each and (each / TRAINED_ON_NAME).is_file()}:
+        from fairseq_advaug.corpus.trained_on import TrainedOn
+
+        seen = [found for each in folders if each and (found := TrainedOn.load(each))]
+        rows = (row for x in sets for row in zip(x.sources[x.name], *x.references, strict=True))
+        background.kept = sum(any(each.has_any(row) for each in seen) for row in rows)
+    return background
 
 
 def shared_settings(

@@ -91,7 +91,7 @@ def _sweeps(results: Results, test_set: str) -> Iterator[Chart]:
     for match in filter(None, map(SWEPT_SYSTEM.fullmatch, results.systems)):
         score = mean_and_spread(results.systems[match[0]], test_set, metric)
         swept[match[2]][match[1]].append((float(match[3]), *score))
-    baseline = results.runs[0].system
+    baseline = results.baseline
     level = None if "@" in baseline else (baseline, results.mean(baseline, test_set, metric))
     where = f" on {test_set}" if len(results.clean_sets) > 1 else ""
     for setting, lines in swept.items():

@@ -1,4 +1,4 @@
-"""Test sets and finished translations, read and checked before any slow work."""
+"""Test sets and systems, read and checked before any slow work."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -65,6 +65,46 @@ class EvaluationSet:
         blank = [""] * len(references[0])
         sources = {name: lines[path] if path else blank for name, path in self.sources.items()}
         return Texts(self.name, sources, references)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run of a system: a checkpoint or a bundle, or else a file for each source."""
+
+    system: str
+    model: Path | None = None
+    hypotheses: Sequence[Path] = ()
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.model] if self.model else self.hypotheses
+
+    def check(self, data: Path | None, sources: Mapping[str, Path | None]) -> None:
+        if self.model is None:
+            if len(self.hypotheses) != len(sources):
+                raise UsageError(
+                    f"--hypotheses {self.system} needs one file for each of {', '.join(sources)}, "
+                    f"and has {len(self.hypotheses)}; for a further run, repeat the flag and name"
+                )
+        elif not self.model.exists():
+            raise UsageError(
+                f"{self.model} is not a file; --system takes a name, then checkpoints or bundles"
+            )
+        elif not all(sources.values()):
+            raise UsageError(f"--system {self.system} has nothing to translate; give --source")
+        elif data is None and not self.model.is_dir():
+            raise UsageError(
+                f"{self.model} has no tokeniser; name its data folder as DATA, or export a bundle"
+            )
+
+
+def short_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """The ends of the paths, just long enough to differ. Results are handed on, so hold no more."""
+    parts = {path: path.absolute().parts[1:] for path in paths}
+    length = 1
+    while len({each[-length:] for each in parts.values()}) < len(set(parts.values())):
+        length += 1
+    return {path: "/".join(each[-length:]) for path, each in parts.items()}
 
 
 def in_direction(settings: Settings, source: str | None, target: str | None) -> Settings:

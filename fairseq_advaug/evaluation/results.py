@@ -86,6 +86,10 @@ class Results:
     format_version: int = FORMAT.version  # Below 3, each p is of one run and ignores the seeds.
 
     @property
+    def baseline(self) -> str:
+        return self.runs[0].system
+
+    @property
     def main_metric(self) -> str:
         return next(iter(self.metrics))
 
@@ -103,9 +107,9 @@ class Results:
     def references_of(self, test_set: str) -> list[list[str]]:
         return self.further_references.get(self.origin_of(test_set), self.references)
 
-    def size_of(self, test_set: str) -> int:
-        """Its sentences that have a reference."""
-        return sum(map(any, zip(*self.references_of(test_set), strict=True)))
+    def sentences_of(self, test_set: str) -> list[tuple[str, ...]]:
+        """The references of each line that has any."""
+        return list(filter(any, zip(*self.references_of(test_set), strict=True)))
 
     @property
     def systems(self) -> dict[str, list[Run]]:
@@ -114,6 +118,14 @@ class Results:
 
     def mean(self, system: str, test_set: str, key: str) -> float:
         return mean_and_spread(self.systems[system], test_set, key)[0]
+
+    def lead(self, system: str, other: str, test_set: str, key: str) -> float:
+        return self.mean(system, test_set, key) - self.mean(other, test_set, key)
+
+    def p_value(self, system: str, test_set: str, metric: str) -> float | None:
+        """None for the baseline and for too few sentences. Only before version 3 do runs differ."""
+        scores = [run.scores[test_set] for run in self.systems[system]]
+        return max((each[p_key(metric)] for each in scores if p_key(metric) in each), default=None)
 
     def to_json(self) -> str:
         content = asdict(self)

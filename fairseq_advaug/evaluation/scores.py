@@ -7,10 +7,11 @@ from typing import Any
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation import controls
+from fairseq_advaug.evaluation.caveats import is_too_small
 from fairseq_advaug.evaluation.inputs import Texts
 from fairseq_advaug.evaluation.metrics import METRICS, Metric, MetricSetup, Segments
 from fairseq_advaug.evaluation.results import Results, Run, p_key
-from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, resampled_scores, significance
+from fairseq_advaug.evaluation.significance import resampled_scores, significance
 
 _SAMPLE_LINES = 200
 
@@ -57,6 +58,8 @@ def score(runs: Sequence[Run], sets: Sequence[Texts], metrics: Mapping[str, Metr
                 _score_systems(results, texts, name, key, metric)
             for run in results.runs:
                 run.scores[name] |= _controls_of(run, texts, name, main, len(results.systems) > 1)
+            if controls.differs_in_case_alone(texts.sources[name], texts.sources[texts.name]):
+                _score_without_case(results.runs, texts, name, main)
         if any(texts.sources[texts.name]):
             results.controls[texts.name] = _untranslated(texts, metrics)
     return results
@@ -86,7 +89,7 @@ def _total(metric: Metric, segments: Segments) -> float:
 
 
 def _score_systems(results: Results, texts: Texts, name: str, key: str, metric: Metric) -> None:
-    is_tested = len(results.systems) > 1 and results.size_of(name) >= FEWEST_SENTENCES
+    is_tested = len(results.systems) > 1 and not is_too_small(results, name)
     baseline: list[list[float]] = []
     for runs in results.systems.values():
         resampled = []
@@ -107,22 +110,26 @@ def _controls_of(
     run: Run, texts: Texts, name: str, main: Metric, is_compared: bool
 ) -> dict[str, float]:
     own, clean = (_segments(texts, each, run) for each in (name, texts.name))
-    lines, references, setup = own.hypotheses, own.references[0], main.setup
+    lines, references = own.hypotheses, own.references[0]
     found = {controls.LENGTH_RATIO: controls.length_ratio(lines, references)}
     if any(own.sources):
         found[controls.COPIED_WORDS] = controls.copied_words(own.sources, lines)
-    if (share := controls.copied_items(own.sources, lines, setup.lowercase)) is not None:
+    if (share := controls.copied_items(own.sources, lines, main.setup.lowercase)) is not None:
         found[controls.COPIED_ITEMS] = share
     if name != texts.name:
         found[controls.SIMILARITY] = controls.similarity(lines, clean.hypotheses, references)
     elif is_compared:
         others = Segments(own.sources, controls.of_other_sentences(lines), own.references)
         found[controls.MISMATCHED] = _total(main, others)
-    if controls.differs_in_case_alone(own.sources, clean.sources):
-        tokenizer = replace(setup.tokenizer, lowercase=True)
-        caseless = type(main)(replace(setup, lowercase=True, tokenizer=tokenizer))
-        found[controls.CASELESS] = _total(caseless, replace(own, tokenized=None))
     return found
+
+
+def _score_without_case(runs: Sequence[Run], texts: Texts, name: str, main: Metric) -> None:
+    tokenizer = replace(main.setup.tokenizer, lowercase=True)
+    caseless = type(main)(replace(main.setup, lowercase=True, tokenizer=tokenizer))
+    for run in runs:
+        segments = replace(_segments(texts, name, run), tokenized=None)
+        run.scores[name][controls.CASELESS] = _total(caseless, segments)
 
 
 def _untranslated(texts: Texts, metrics: Mapping[str, Metric]) -> dict[str, float]:

@@ -32,18 +32,6 @@ def _score(runs: list[Run], test_set: str, metric: str) -> str:
     return f"{score:.2f}" + ("" if spread is None else f" ± {spread:.2f}")
 
 
-def _gain(results: Results, system: str, test_set: str, metric: str) -> float:
-    after, before = (results.mean(x, test_set, metric) for x in (system, results.runs[0].system))
-    return after - before
-
-
-def _p_value(runs: list[Run], test_set: str, metric: str) -> float | None:
-    """None for the baseline and for too few sentences. Only before version 3 do the runs differ."""
-    if p_key(metric) not in runs[0].scores[test_set]:
-        return None
-    return max(run.scores[test_set][p_key(metric)] for run in runs)
-
-
 def _p_meaning(results: Results) -> str:
     if results.format_version < 3:
         return "the largest of the runs' p-values, from a test that ignores the choice of seeds"
@@ -54,9 +42,12 @@ def summary(results: Results) -> Grid:
     rows, main, (label, *others) = [], results.main_metric, results.metrics.values()
     for test_set, system, runs in _groups(results):
         cells = [_score(runs, test_set, metric) for metric in results.metrics]
-        gain, p_value = _gain(results, system, test_set, main), _p_value(runs, test_set, main)
+        gain, p_value = (
+            results.lead(system, results.baseline, test_set, main),
+            results.p_value(system, test_set, main),
+        )
         comparison = [
-            "" if system == results.runs[0].system else f"{gain:+.2f}",
+            "" if system == results.baseline else f"{gain:+.2f}",
             "" if p_value is None else f"{p_value:.3f}",
         ]
         rows.append([test_set, system, str(len(runs)), cells[0], *comparison, *cells[1:]])
@@ -93,8 +84,8 @@ def further_grids(results: Results) -> list[Grid]:
 
 def _p_values(results: Results) -> Grid:
     rows = []
-    for test_set, system, runs in _groups(results):
-        values = [_p_value(runs, test_set, metric) for metric in results.metrics]
+    for test_set, system, _ in _groups(results):
+        values = [results.p_value(system, test_set, metric) for metric in results.metrics]
         if len(values) > 1 and None not in values:
             rows.append([test_set, system, *(f"{value:.3f}" for value in values)])
     headings = ["test set", "system", *(f"p of {label}" for label in results.metrics.values())]
@@ -132,7 +123,7 @@ def set_notes(results: Results) -> Iterator[str]:
     """The size of each test set, and what leaving it untranslated would score."""
     for name in results.clean_sets:
         note = f"{name}: " if results.further_references else ""
-        note += f"{caveats.counted(results.size_of(name), 'test sentence')}, "
+        note += f"{caveats.counted(len(results.sentences_of(name)), 'test sentence')}, "
         note += f"{caveats.counted(len(results.references_of(name)), 'reference')}."
         if control := results.controls.get(name):
             scores = (f"{control[key]:.2f} {label}" for key, label in results.metrics.items())
@@ -171,8 +162,12 @@ def _paper_table(
         row = [escape(test_set), escape(system)]
         for metric in results.metrics:
             row.append(_score(runs, test_set, metric).replace("±", plus_minus))
-            if (_p_value(runs, test_set, metric) or 1) < SIGNIFICANT:
-                row[-1] += higher if _gain(results, system, test_set, metric) > 0 else lower
+            if (results.p_value(system, test_set, metric) or 1) < SIGNIFICANT:
+                row[-1] += (
+                    higher
+                    if results.lead(system, results.baseline, test_set, metric) > 0
+                    else lower
+                )
         rows.append(row)
     labels = ["Test set", "System", *map(escape, results.metrics.values())]
     alignment = ["left", "left", *["right"] * len(results.metrics)]
@@ -183,7 +178,7 @@ def _paper_notes(results: Results) -> list[str]:
     notes = ["Mean ± standard deviation over runs."] * (len(results.runs) > len(results.systems))
     if len(results.systems) > 1:
         notes.append(
-            f"† is above the first system and ↓ below it, with p < {SIGNIFICANT}, "
+            f"† is above the first system and ↓ below it, with p under {SIGNIFICANT}, "
             f"where p is {_p_meaning(results)}."
         )
     return [*notes, *_notes(results)]

@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from fairseq_advaug.evaluation import caveats, controls
 from fairseq_advaug.evaluation.results import Results, Verdict
-from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, Significance, significance
+from fairseq_advaug.evaluation.significance import Significance, significance
 from fairseq_advaug.evaluation.training_log import Curves
 
 _LAST_SHARE = 0.2  # Of a run's validations, over which its loss must have stopped falling.
@@ -97,16 +97,17 @@ def judge(results: Results, standings: Sequence[Standing]) -> Verdict:
 
 
 def _the_set(results: Results) -> str:
-    return f"the test set of {caveats.counted(results.size_of(results.clean_sets[0]), 'sentence')}"
+    size = len(results.sentences_of(results.clean_sets[0]))
+    return f"the test set of {caveats.counted(size, 'sentence')}"
 
 
 def _gain(results: Results, system: str, other: str) -> tuple[float, Significance | None]:
     name = results.clean_sets[0]
-    after, before = (results.mean(each, name, results.main_metric) for each in (system, other))
-    if results.size_of(name) < FEWEST_SENTENCES:
-        return after - before, None
+    gain = results.lead(system, other, name, results.main_metric)
+    if caveats.is_too_small(results, name):
+        return gain, None
     resampled = ([run.resampled[name] for run in results.systems[x]] for x in (other, system))
-    return after - before, significance(*resampled)
+    return gain, significance(*resampled)
 
 
 def _comparison(results: Results, system: str, other: str) -> str:
@@ -122,10 +123,8 @@ def _comparison(results: Results, system: str, other: str) -> str:
     if test.low <= 0 <= test.high:
         text += "That is within chance"
     else:
-        kind, lead = "gain", (system, other, test.low)
-        if test.high < 0:
-            kind, lead = "loss", (other, system, -test.high)
-        if doubt := caveats.doubt(results, *lead):
+        kind = "gain" if gain > 0 else "loss"
+        if doubt := caveats.doubt(results, results.clean_sets[0], system, other):
             return f"{text}That does not count as a {kind}, because {doubt}."
         if results.background.kept or results.background.test_is_validation:
             text += f"That need not be a {kind} on new text, which this test set is not"

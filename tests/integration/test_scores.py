@@ -234,6 +234,15 @@ def test_a_bundle_is_scored_with_its_stored_length_penalty(data, trained, tmp_pa
     assert own["runs"][0]["hypotheses"]["clean"] == translated.splitlines()
 
 
+def test_a_test_on_training_text_is_called_one(data, text, trained, write):
+    files = []
+    for flag, lang in (("--source", "src"), ("--reference", "tgt")):
+        seen, new = ((text / f"{x}.{lang}").read_text().splitlines() for x in ("train", "test"))
+        files += [flag, write(lang, [*seen[:3], *new[:4]])]
+    table = succeeds("evaluate", data, "--system", "a", trained, *files, "--beam=1")
+    assert "Training saw 3 test sentences" in table
+
+
 def test_translations_are_saved_before_anything_is_scored(data, trained, tmp_path):
     systems = ["--system", "a", trained, "--system", "b", trained, "--beam=1"]
     with mock.patch.object(METRICS["bleu"], "statistics", side_effect=KeyboardInterrupt):

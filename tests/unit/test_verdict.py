@@ -123,6 +123,12 @@ def test_too_few_sentences_give_no_judgement_anywhere(size):
     assert all(f"the set has {size}." in each for each in everywhere(results))
 
 
+def test_repeated_sentences_count_once():
+    results, *_ = judged(BASE, BETTER)
+    results.references = [REFERENCES[:4] * 10]
+    assert "the set has 4." in tables.as_table(results)
+
+
 def test_a_winner_below_the_untranslated_source_has_no_gain():
     results, text, _ = judged(("base", 1, right(0.05)), ("a", 2, right(0.3)), sources=COGNATES)
     assert results.verdict.interval[0] > 0 and "is a gain" not in text
@@ -135,6 +141,7 @@ def test_a_lead_by_copying_is_neither_a_gain_nor_a_loss():
     for runs, kind in (((honest, glosser), "gain"), ((glosser, honest), "loss")):
         results, text, _ = judged(*runs, sources=COGNATES)
         assert f"does not count as a {kind}, because glosser leaves more words untranslated" in text
+        assert all("glosser leaves more words" in each for each in everywhere(results))
     words = " ".join(glosser[2]).split()
     share = 100 * sum(word.endswith("x") for word in words) / len(words)
     assert results.mean("glosser", CLEAN, "copied_words") == pytest.approx(share)
