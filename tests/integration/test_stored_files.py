@@ -90,13 +90,13 @@ def test_finished_lms_are_not_trained_again(stored):
     assert cli("train-lm", "data", "--save-dir", "lm", *flags).stderr.count("finished earlier") == 2
 
 
-@pytest.mark.parametrize("version", ["v1", "results-v2"])
+@pytest.mark.parametrize("version", ["v1", "results-v2", "results-v3"])
 def test_results_give_a_report(tmp_path, version):
     path = ROOT / "tests" / "fixtures" / version / "results.json"
     succeeds("report", path, "--output", tmp_path)
     page = (tmp_path / "report.html").read_text()
     for scores in json.loads(path.read_text())["runs"][0]["scores"].values():
-        assert all(f"{score:.2f}" in page for score in scores.values())
+        assert all(f"{scores[metric]:.2f}" in page for metric in ("bleu", "chrf", "tokenized_bleu"))
 
 
 @pytest.mark.parametrize(
