@@ -6,12 +6,14 @@ channels:
 dependencies:
   - python=3.10
   - fairseq=0.12.3
-  - sacrebleu>=2
+  - pytorch>=2.6
+  - sacrebleu>=2,<3
   - sacremoses
   - sentencepiece
   - jinja2
   - matplotlib-base>=3.7
   - filelock
+  - pooch
   - tensorboardx
   - pytest
   - pytest-xdist

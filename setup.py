@@ -6,7 +6,10 @@ from setuptools import find_packages, setup
 README = Path(__file__).with_name("README.md")
 INIT = Path(__file__).with_name("fairseq_advaug") / "__init__.py"
 VERSION = re.search(r'__version__ = "(.+)"', INIT.read_text(encoding="utf-8"))[1]
-PRETRAINED_REQUIREMENTS = ["peft", "transformers>=5.27"]
+PRETRAINED_REQUIREMENTS = [  # This transformers does not exist for Python 3.10.
+    "peft; python_version >= '3.11'",
+    "transformers>=5.27; python_version >= '3.11'",
+]
 TEST_REQUIREMENTS = [
     *PRETRAINED_REQUIREMENTS,
     "ctranslate2",
@@ -39,6 +42,7 @@ setup(
         "matplotlib>=3.7",
         "numpy>=1.22",
         "openpyxl>=3.1",
+        "packaging",
         "pooch",
         "protobuf",
         "pycld2>=0.42",
@@ -54,7 +58,8 @@ setup(
         "tqdm",
     ],
     extras_require={
-        "comet": ["unbabel-comet>=2.2", "setuptools<81"],  # Its torchmetrics needs pkg_resources.
+        # It needs transformers 4, so it excludes that extra. Its torchmetrics needs pkg_resources.
+        "comet": ["unbabel-comet>=2.2", "setuptools<81"],
         "ctranslate2": ["ctranslate2"],
         "slurm": ["submitit"],
         "transformers": PRETRAINED_REQUIREMENTS,
