@@ -184,7 +184,8 @@ def _gradients(replay: Replay, pairs: Sequence[PiecePair], terms: str) -> str:
     replay.model.train()
     for batch in _batches(replay, pairs):
         if criterion.task.augments:
-            batch = criterion.task.augment(batch, replay.model, {})
+            task = criterion.task
+            batch = task.augment(task.with_rewriting(batch, {}), replay.model, {})
         step = replay.step(batch, criterion)
         clean = clean + gradient(step.score(View(step.original, [step.labels])).total)
         for name, term in shown.items():
