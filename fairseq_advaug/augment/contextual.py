@@ -42,12 +42,6 @@ class _Contextual(Augmentation):
         self.lm = task.frozen_lm(side)
         self.temperature, self.top_k = settings["temperature"], settings["top_k"]
 
-    def expectations(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
-        """Flat positions [K], which of them are picked, and the LM's words there, [K, V]."""
-        positions, picked = sentences.draws.picks(self.prob, sentences.ordinary)
-        chunks = self._chunks(sentences, positions)
-        return positions, picked, torch.cat([probabilities for probabilities, _ in chunks])
-
     @torch.no_grad()
     def _chunks(self, sentences: Sentences, positions: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """The LM's probabilities [C, V] at a few of the positions at a time, and those [C]."""

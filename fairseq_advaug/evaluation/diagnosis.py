@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import torch
 from tabulate import tabulate
@@ -69,7 +69,7 @@ def _harm_and_meaning(replay: Replay, sets: Mapping[str, Sequence[PiecePair]]) -
     return _table(zip([label for label, _ in rows.values()], *columns, strict=True), headings)
 
 
-def _table(rows: object, headings: Sequence[str]) -> str:
+def _table(rows: Iterable[Sequence[str]], headings: Sequence[str]) -> str:
     alignment = ["left", *["right"] * len(headings[1:])]
     return tabulate(rows, headings, "plain", disable_numparse=True, colalign=alignment)
 
@@ -97,12 +97,12 @@ def _harm(step: Step, source: Tensor, target: Tensor) -> Iterator[_Measured]:
 
     assert step.source.prediction is not None
     changed = source != step.source.tokens, target != step.target.tokens
-    proposed = _chances(step.source, step.source.prediction, changed[0])
+    proposed = chances_at(step.source, step.source.prediction, changed[0])
     proposed_source = _drawn(step.source, changed[0], proposed, cfg.advaug_candidates)
     guide = step.source.tokens if cfg.advaug_attack == "clean" else proposed_source
-    proposed = _chances(step.target, _own_prediction(step, guide), changed[1])
+    proposed = chances_at(step.target, _own_prediction(step, guide), changed[1])
     if step.target.prediction is not None:
-        lm = _chances(step.target, step.target.prediction, changed[1])
+        lm = chances_at(step.target, step.target.prediction, changed[1])
         proposed = torch.lerp(proposed, lm, cfg.advaug_tgt_lm_share)
     sources = source, proposed_source, _drawn(step.source, changed[0])
     targets = (
@@ -123,7 +123,7 @@ def _harm(step: Step, source: Tensor, target: Tensor) -> Iterator[_Measured]:
             yield label, "{:+.2f}", bits(step, *pair) - clean, tokens
 
 
-def _chances(
+def chances_at(
     words: Words, lm: Prediction, where: Tensor, temperature: float = 1, top_k: int = 0
 ) -> Tensor:
     """The LM's probabilities [K, V] at the K positions that `where` [B, L] marks."""
@@ -150,12 +150,10 @@ def _meaning(replay: Replay, step: Step) -> Iterator[_Measured]:
     if step.cfg.advaug_proposal == "bilm":
         assert step.source.prediction is not None
         models["The joint LM"] = step.source, step.source.prediction, *soft
-    for side, sca in replay.attacker.task.augmentations.items():
-        words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
-        lm = sca.lm.predict(words.tokens, table, step.passes.execution)
+    for side, sca, words, lm in replay.sca_predictions(step):
         models[f"SCA's {side} LM"] = words, lm, sca.temperature, sca.top_k
     for name, (words, lm, *shape) in models.items():
-        chances = _chances(words, lm, words.ordinary, *shape)
+        chances = chances_at(words, lm, words.ordinary, *shape)
         originals = words.tokens[words.ordinary]
         hits, count = (chances.argmax(1) == originals).sum(), words.ordinary.sum()
         yield f"{name}'s likeliest word is the original", "{:.0%}", hits, count

@@ -6,8 +6,7 @@ import torch
 from fairseq.data import Dictionary
 from torch import Tensor
 
-from fairseq_advaug.augment.base import Sentences
-from fairseq_advaug.evaluation.diagnosis import bits
+from fairseq_advaug.evaluation.diagnosis import bits, chances_at
 from fairseq_advaug.evaluation.replay import PiecePair, Replay
 from fairseq_advaug.inference.search import Search
 from fairseq_advaug.inference.translator import Translator
@@ -36,15 +35,14 @@ def example(
         yield "  source", _marked(task.src_dict, sources[0], source)
         yield "  decoder input", _marked(task.tgt_dict, targets[0], target)
         yield "  translation", translator.target.decode(" ".join(translation))
-    for side, sca in task.augmentations.items():
-        words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
+    for side, sca, words, lm in replay.sca_predictions(step):
         dictionary = getattr(task, f"{side}_dictionary")
-        sentences = Sentences(words.tokens, words.vocabulary, table, step.draws, task.execution)
-        positions, picked, probabilities = sca.expectations(sentences)
-        for position, row in zip(positions[picked], probabilities[picked], strict=True):
-            best = zip(*row.topk(_SHOWN_CANDIDATES), strict=True)
+        picked = words.ordinary & (torch.rand(words.tokens.shape) < sca.prob)
+        soft = chances_at(words, lm, picked, sca.temperature, sca.top_k)
+        for token, chances in zip(words.tokens[picked], soft, strict=True):
+            best = zip(*chances.topk(_SHOWN_CANDIDATES), strict=True)
             mix = " + ".join(f"{share:.2f} {dictionary[word]}" for share, word in best)
-            yield f"soft {side} word", f"{dictionary[words.tokens[0, position]]} → {mix} + ..."
+            yield f"soft {side} word", f"{dictionary[token]} → {mix} + ..."
 
 
 def _marked(dictionary: Dictionary, old: Tensor, new: Tensor) -> str:

@@ -1,6 +1,6 @@
 """A checkpoint set up as its training had it, so that `preview` can call training's own code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.criterion import AdvAugCriterion, Sample
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.model.passes import Passes
+from fairseq_advaug.model.prediction import Prediction
+from fairseq_advaug.model.words import Words
 from fairseq_advaug.model.wrapper import TakesEmbeddings
 from fairseq_advaug.task import AugmentedTranslationTask
 from fairseq_advaug.terms.step import Step
@@ -119,3 +121,9 @@ class Replay:
         if criterion.proposals is not None:
             criterion.proposals(step)
         return step
+
+    def sca_predictions(self, step: Step) -> Iterator[tuple[str, Any, Words, Prediction]]:
+        """Each side that has an LM, with its augmentation, its words and what the LM expects."""
+        for side, sca in self.attacker.task.augmentations.items() if self.lms else ():
+            words, table = getattr(step, side), getattr(step.passes, f"{side}_table")
+            yield side, sca, words, sca.lm.predict(words.tokens, table, step.passes.execution)

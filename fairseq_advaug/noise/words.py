@@ -42,12 +42,10 @@ class WordNoise:
 
     def _training_words(self, corpus: BinaryFolder) -> list[str]:
         """Only whole words may replace one, and the dictionary cannot tell those from pieces."""
-        prefix = corpus.prefix("train", corpus.source_lang)
-        sentences = data_utils.load_indexed_dataset(str(prefix), self.dictionary)
         counts: Counter[str] = Counter()
-        for index in range(0, len(sentences), -(-len(sentences) // _COUNTED_SENTENCES)):
-            pieces = self.dictionary.string(sentences[index], unk_string=" ")
-            counts.update(WORD.findall(" ".join(self.codec.words(pieces))))
+        for pieces in corpus.sample("train", corpus.source_lang, _COUNTED_SENTENCES):
+            known = " ".join(piece for piece in pieces if piece != self.dictionary.unk_word)
+            counts.update(WORD.findall(" ".join(self.codec.words(known))))
         if len(counts) < 2:
             raise UsageError(f"{corpus.path} has no words to choose from; name the training data")
         return [word for word, _ in counts.most_common(_MOST_WORDS)]

@@ -215,6 +215,15 @@ def test_a_diagnosis_measures_gradients_with_their_weights_and_knows_soft_words(
     assert hits == weight and min(hits) > 0  # The soft word of top-k=1 is the likeliest word.
 
 
+def test_a_diagnosis_runs_the_loaders_augmentations_too(data, trained, tmp_path):
+    state = load(trained)
+    state["cfg"]["criterion"]["advaug_terms"] = "clean,agree,simcut:share=0.5"
+    state["cfg"]["task"]["augment"] = "typos,subwords,join,drop"
+    torch.save(state, tmp_path / "model.pt")
+    gradients = dict(diagnosis(data, tmp_path / "model.pt")[-2:])
+    assert gradients["agree"][0] > 0 < gradients["simcut"][0]
+
+
 def test_a_preview_says_what_it_lacks(data, lms, tmp_path):
     copied = shutil.copytree(lms, tmp_path / "lms", symlinks=True)
     train(data, tmp_path, *STOCK, *augment("sca", copied), updates=1)
