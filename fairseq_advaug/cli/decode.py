@@ -4,9 +4,6 @@ import argparse
 from collections.abc import Iterable
 
 from fairseq_advaug.cli.streams import add_filter_arguments, input_name, input_pieces, print_lines
-from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import Record
-from fairseq_advaug.readers.generated import hypotheses_in_order
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.codec import Codec
+    from fairseq_advaug.corpus.record import Record
+    from fairseq_advaug.readers.generated import hypotheses_in_order
+
     codec = Codec(args.data, args.lang or Record.load(args.data).settings.target_lang)
     lines: Iterable[str] = input_pieces(args)
     if args.generated:

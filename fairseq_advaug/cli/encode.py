@@ -3,8 +3,6 @@
 import argparse
 
 from fairseq_advaug.cli.streams import add_filter_arguments, input_lines, print_lines
-from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import Record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,5 +10,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.corpus.codec import Codec
+    from fairseq_advaug.corpus.record import Record
+
     codec = Codec(args.data, args.lang or Record.load(args.data).settings.source_lang)
     print_lines(map(codec.encode, input_lines(args)))

@@ -1,29 +1,23 @@
-"""Write a model for use elsewhere: one checkpoint, or the average of several."""
+"""Write a model for use elsewhere: a bundle, a checkpoint, or the average of several."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.inference.engines import check_search
-from fairseq_advaug.inference.export import (
-    export_bundle,
-    export_ctranslate2,
-    export_fairseq,
-    export_transformers,
-)
+from fairseq_advaug.inference.search import Search
 
-FORMATS: dict[str, Callable[..., None]] = {
-    "fairseq": export_fairseq,
-    "bundle": export_bundle,
-    "ctranslate2": export_ctranslate2,
-    "transformers": export_transformers,
-}
+FORMATS = ("fairseq", "bundle", "ctranslate2", "transformers")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoints", type=Path, nargs="+", metavar="CHECKPOINT", help="several are averaged")
+    add(
+        "models",
+        type=Path,
+        nargs="+",
+        metavar="CHECKPOINT",
+        help="or a bundle; several are averaged",
+    )
     add("--output", type=Path, required=True, help="a file for fairseq, and else a new folder")
     add(
         "--format",
@@ -33,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "bundle and ctranslate2 are folders that also hold the tokeniser, for translate; "
         "transformers is for from_pretrained",
     )
+    add("--quantization", choices=["int8"], help="for ctranslate2: smaller, and faster on a CPU")
     add("--ema", action="store_true", help="take the weights that --store-ema kept")
     add("--lenpen", type=float, help="the length penalty that translate takes by default")
     add("--data", type=Path, help="the model's data folder, if it has moved")
@@ -41,11 +36,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {"data": args.data, "ema": args.ema, "langs": (args.source_lang, args.target_lang)}
-    if args.lenpen is not None:
-        if args.format == "fairseq":
-            raise UsageError("a stock checkpoint has no place for --lenpen; give --format bundle")
-        check_search(1, args.lenpen)
-        options["lenpen"] = args.lenpen
-    FORMATS[args.format](args.checkpoints, args.output, **options)
+    langs = args.source_lang, args.target_lang
+    Search(lenpen=args.lenpen)
+    if args.format == "fairseq" and args.lenpen is not None:
+        raise UsageError("a stock checkpoint has no place for --lenpen; give --format bundle")
+    if args.format == "fairseq" and any(langs) and not args.data:
+        raise UsageError("-s and -t have no effect on --format fairseq without --data; omit them")
+    if args.quantization and args.format != "ctranslate2":
+        raise UsageError("--quantization needs --format ctranslate2")
+
+    from fairseq_advaug.inference.export import ExportOptions, export
+
+    options = ExportOptions(args.format, args.data, args.ema, langs, args.lenpen, args.quantization)
+    export(args.models, args.output, options)
     print(f"Wrote {args.output}")

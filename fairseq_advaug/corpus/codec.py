@@ -3,11 +3,11 @@
 import functools
 import logging
 import unicodedata
-from collections.abc import Collection
 from pathlib import Path
 
-from fairseq_advaug.corpus.record import Record, known_pieces
+from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.dictionary import read_dictionary
 from fairseq_advaug.text.subwords import MARKER
 
 logger = logging.getLogger(__name__)
@@ -58,12 +58,13 @@ class Codec:
         return self.tokenizer.join_for_splitting(self.words(pieces))
 
     @functools.cached_property
-    def _known(self) -> Collection[str]:
-        return known_pieces(self._folder, self._lang)
+    def dictionary(self) -> dict[str, int]:
+        """How often the training text has each piece."""
+        return read_dictionary(self._folder / f"dict.{self._lang}.txt")
 
     def _report_unknown(self, pieces: list[str]) -> None:
         for piece in pieces:
-            is_news = piece not in self._known and piece not in self._reported
+            is_news = piece not in self.dictionary and piece not in self._reported
             if is_news and len(self._reported) < _MOST_WARNINGS:
                 self._reported.add(piece)
                 logger.warning(

@@ -33,7 +33,7 @@ from fairseq_advaug.experiments.scoring import metrics_of
 from fairseq_advaug.experiments.space import space_of
 from fairseq_advaug.experiments.testing_text import TestSet, check_noise, test_sets
 from fairseq_advaug.experiments.training import Model, Training
-from fairseq_advaug.inference.engines import check_search
+from fairseq_advaug.inference.search import Search
 from fairseq_advaug.runner.launching import executor_for
 from fairseq_advaug.runner.resources import Resources
 from fairseq_advaug.runner.scheduler import in_order, run_stages
@@ -87,7 +87,7 @@ def _checked_methods(experiment: Experiment, recommended: str) -> list[Method]:
         space_of(experiment, methods)
     check_noise(experiment)
     for lenpen in [*experiment.lenpen, *(each.lenpen or 0 for each in methods)]:
-        check_search(experiment.beam, lenpen)
+        Search(experiment.beam, lenpen)
     if len(experiment.validpref) > 1:
         raise UsageError("--validpref takes one set, on which the winner is chosen; join yours")
     METRICS[experiment.metric]

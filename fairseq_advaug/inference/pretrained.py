@@ -51,7 +51,7 @@ class WholeModel:
     @torch.no_grad()
     def __init__(self, model: FairseqModule, data: Path) -> None:
         self.data, trimmed = data, Description.load(data)
-        self.description = whole = replace(trimmed, kept=None)
+        self.description = whole = replace(trimmed.without_path(), kept=None)
         self.bodies = [merged_weights(stack.body) for stack in (model.encoder, model.decoder)]
         own: dict[int, Tensor] = {
             index: model.get_submodule(_TABLES[index]).weight.detach()
@@ -74,7 +74,9 @@ class WholeModel:
         for path in text_files(self.data):
             shutil.copyfile(path, folder / path.name)
         record, dictionary = Record.load(folder), open_pieces(folder).dictionary(self.description)
-        record.settings = replace(record.settings, trim_vocabulary=False, trim_keep=None)
+        record.settings = replace(
+            record.settings, pretrained=self.description.name, trim_vocabulary=False, trim_keep=None
+        )
         record.save(folder)
         self.description.save(folder)
         for lang in self.description.langs:
@@ -104,8 +106,9 @@ class WholeModel:
         source = (
             f"[{description.prefix!r} + line for line in lines]" if description.prefix else "lines"
         )
-        name = Path(description.name).name if description.revision is None else description.name
-        text = _HOW_TO_USE.format(langs=description.langs, name=name, setup=setup, source=source)
+        text = _HOW_TO_USE.format(
+            langs=description.langs, name=description.name, setup=setup, source=source
+        )
         (folder / "README.md").write_text(text, encoding="utf-8")
 
     def _transformers_model(self) -> Any:

@@ -19,3 +19,10 @@ class Search:
             raise UsageError("--lenpen must be from -10 to 10; the usual values are near 1")
         if not 1 <= self.nbest <= self.beam:
             raise UsageError(f"--nbest must be from 1 to {self.beam}, the --beam; widen the beam")
+
+    @classmethod
+    def for_nbest(
+        cls, nbest: int, beam: int | None, lenpen: float | None, whole_lines: bool
+    ) -> "Search":
+        """Without a `beam`, it is wide enough for the candidates."""
+        return cls(max(cls.beam, nbest) if beam is None else beam, lenpen, nbest, whole_lines)

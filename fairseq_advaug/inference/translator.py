@@ -1,163 +1,90 @@
 """Raw text in, raw text out, one line for each line."""
 
 import contextlib
-import itertools
-import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-from tqdm import tqdm
+import regex
 
-from fairseq_advaug.checkpoints import read_checkpoint
-from fairseq_advaug.checkpoints.loading import TrainedModel
-from fairseq_advaug.common.lines import clean_sentence
-from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.common.lines import MAX_WORD_CHARACTERS
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.inference.bundle import MODEL_NAMES, open_bundle
-from fairseq_advaug.inference.engines import (
-    CTranslate2Engine,
-    Engine,
-    FairseqEngine,
-    Pieces,
-    best_device,
-    check_search,
-)
-from fairseq_advaug.inference.long_lines import join_parts, split_line
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.inference.carrying import Carrier
+from fairseq_advaug.inference.dividing import Divider
+from fairseq_advaug.inference.engine import Engine, Hypothesis
+from fairseq_advaug.inference.messages import Messages
+from fairseq_advaug.inference.rounds import Answer, Translation, result_of, together
 from fairseq_advaug.inference.search import Search
-from fairseq_advaug.inference.stand_ins import lacks_an_item, mended
+from fairseq_advaug.readers import find_text
+from fairseq_advaug.readers.base import FileOptions
+from fairseq_advaug.text.glossary import Glossary
+from fairseq_advaug.text.habits import Habits
+from fairseq_advaug.text.languages import language_code
 
-logger = logging.getLogger(__name__)
-
-_MOST_NAMED_LINES = 3
-_BAR_DELAY = 1  # Seconds.
-_SPLIT = "too long for this model, so translated in parts"
-_LONG = "longer than the sentences of training, so the model may have left some of it out"
-_CUT = "the translation was stopped at the length limit, and may be incomplete"
-_LOST = "an address or a long number is missing from the translation"
-
-
-@dataclass(frozen=True)
-class Job:
-    """How to translate one text."""
-
-    name: str = "the input"  # Stands for the text in messages.
-    beam: int = 5
-    lenpen: float = 1.0
-    lines_at_once: int = 2000  # Enough to fill batches with sentences of one length.
-    whole_lines: bool = False  # Split only a line that the model has too few positions for.
-    shows_progress: bool = False
-    total_lines: int | None = None
-    stand_ins: bool = False  # Try again, if an address or a long number is lost.
+CUT = "the translation was stopped at the length limit, and may be incomplete"
+LINES_AT_ONCE = 2000  # Enough to fill batches with sentences of one length.
+_CHARACTERS_AT_ONCE = 500_000
+_NO_TEXT = regex.compile(r"[\0\p{Cs}]")
 
 
-def _chunks(lines: Iterable[str], job: Job) -> Iterator[dict[int, str]]:
-    """The lines by their numbers."""
-    check_search(job.beam, job.lenpen)
-    numbered = enumerate(lines, start=1)
-    while chunk := dict(itertools.islice(numbered, job.lines_at_once)):
-        yield chunk
-
-
-class _Messages:
-    """A bar on standard error, and warnings that name the first few lines and count the rest."""
-
-    def __init__(self, job: Job) -> None:
-        self._name, self._counts = job.name, Counter[str]()
-        style = {"desc": "translating", "unit": " lines", "delay": _BAR_DELAY, "mininterval": 1}
-        self.bar = tqdm(total=job.total_lines, disable=not job.shows_progress, **style)
-
-    def make_room(self) -> None:
-        """For warnings and translations, which would otherwise continue the bar's line."""
-        if not self.bar.disable and self.bar.format_dict["elapsed"] >= _BAR_DELAY:
-            self.bar.clear()
-
-    def warn(self, number: int, message: str) -> None:
-        self._counts[message] += 1
-        if self._counts[message] <= _MOST_NAMED_LINES:
-            logger.warning(f"warning: {self._name}, line {number}: {message}")
-
-    def close(self) -> None:
-        self.bar.close()
-        for message, count in self._counts.items():
-            if count > _MOST_NAMED_LINES:
-                logger.warning(f"warning: {self._name}, {count:,} lines in all: {message}")
-
-
-@dataclass(frozen=True)
-class Translation:
-    text: str
-    score: float
-    pieces: Pieces
-
-
-class TextTranslator:
+@dataclass
+class Translator:
     """A model with its tokeniser, as `fairseq_advaug.load` returns it."""
 
-    def __init__(
-        self, engine: Engine, texts: BinaryFolder, seed: int, usual_length: int | None = None
-    ) -> None:
-        self.engine, self.seed, self.usual_length = engine, seed, usual_length
-        self.lenpen, self.langs = Job.lenpen, texts.langs
-        self.folder, (self.source_lang, self.target_lang) = texts.path, texts.langs
-        self.source, self.target = (Codec(texts.path, lang) for lang in texts.langs)
-
-    @classmethod
-    def of_bundle(cls, folder: Path, cpu: bool = False) -> "TextTranslator":
-        manifest = open_bundle(folder)
-        texts = BinaryFolder(folder, *manifest.langs)
-        engine: Engine
-        if manifest.engine == "ctranslate2":
-            engine = CTranslate2Engine(folder, manifest, cpu)
-        else:
-            path = folder / MODEL_NAMES[manifest.engine]
-            trained = TrainedModel(read_checkpoint(path), str(path), texts)
-            engine = FairseqEngine(trained, best_device(cpu))
-        translator = cls(engine, texts, manifest.seed, manifest.usual_length)
-        translator.lenpen = manifest.lenpen
-        return translator
-
-    @classmethod
-    def of_checkpoint(
-        cls, path: Path, data: BinaryFolder, device: torch.device
-    ) -> "TextTranslator":
-        trained = TrainedModel(read_checkpoint(path), str(path), data)
-        return cls(FairseqEngine(trained, device), data, trained.cfg.common.seed)
+    engine: Engine
+    folder: Path  # With the files for text.
+    langs: tuple[str, str]
+    source: Codec
+    target: Codec
+    seed: int
+    usual_length: int  # In pieces. Hardly any source of training had more.
+    habits: Habits
+    lenpen: float = 1.0
 
     def translate(
         self,
         lines: Iterable[str],
-        beam: int = 5,
+        beam: int = Search.beam,
         lenpen: float | None = None,
         progress: bool = False,
         whole_lines: bool = False,
-        stand_ins: bool = False,
+        *,
+        glossary: Mapping[str, str] | str | os.PathLike[str] | None = None,
     ) -> list[str]:
-        """One line out for each line in, blank for blank. `lenpen` defaults to the bundle's."""
+        """One line out for each line in. `lenpen` defaults to the bundle's."""
+        found = self.nbest(lines, 1, beam, lenpen, progress, whole_lines, glossary=glossary)
+        return [own[0][0] for own in found]
+
+    def nbest(
+        self,
+        lines: Iterable[str],
+        n: int,
+        beam: int | None = None,
+        lenpen: float | None = None,
+        progress: bool = False,
+        whole_lines: bool = False,
+        *,
+        glossary: Mapping[str, str] | str | os.PathLike[str] | None = None,
+    ) -> list[list[tuple[str, float]]]:
+        """For each line, up to `n` translations with their scores, the best first."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; for one line, write [line]")
-        lenpen = self.lenpen if lenpen is None else lenpen
-        job = Job(
-            beam=beam,
-            lenpen=lenpen,
-            whole_lines=whole_lines,
-            shows_progress=progress,
-            stand_ins=stand_ins,
-        )
-        cleaned = (clean_sentence(line, f"{job.name}, line {n}") for n, line in enumerate(lines, 1))
-        return list(self.stream(cleaned, job))
+        search = Search.for_nbest(n, beam, lenpen, whole_lines)
+        if isinstance(glossary, str | os.PathLike):
+            terms = read_glossary(Path(glossary).expanduser(), self.langs)
+        else:
+            terms = Glossary((glossary or {}).items())
+        found = self.stream(lines, search, glossary=terms, shows_bar=progress)
+        return [[(each.text, each.score) for each in own] for own in found]
 
     def best(
         self, lines: Sequence[str], search: Search, name: str = "the input"
     ) -> list[Translation]:
-        lenpen = self.lenpen if search.lenpen is None else search.lenpen
-        job = Job(name, search.beam, lenpen, shows_progress=True, total_lines=len(lines))
-        return [
-            Translation(self._text(parts), 0, [*itertools.chain(*parts)])
-            for parts in self.stream_pieces(lines, job)
-        ]
+        found = self.stream(lines, search, name, shows_bar=True, total_lines=len(lines))
+        return [own[0] for own in found]
 
     def best_by_lenpen(
         self,
@@ -166,88 +93,122 @@ class TextTranslator:
         lenpens: Iterable[float],
         name: str = "the input",
     ) -> dict[float, list[Translation]]:
-        self.engine.remember_searches()
-        return {each: self.best(lines, replace(search, lenpen=each), name) for each in lenpens}
+        """With fairseq, one search serves them all."""
+        with self.engine.remembering():
+            return {each: self.best(lines, replace(search, lenpen=each), name) for each in lenpens}
 
     def scored_words(self, translation: Translation) -> str:
+        """For tokenised BLEU. Tokenising a detokenised output may give other words."""
+        if translation.pieces is None:
+            return " ".join(self.target.tokenizer.split(translation.text))
         return self.target.decode(" ".join(translation.pieces), detokenize=False)
 
-    def stream(self, lines: Iterable[str], job: Job) -> Iterator[str]:
-        """Translate clean sentences in their order, with only a part of them in memory."""
-        lost = _LOST if job.stand_ins else f"{_LOST}; try --stand-ins"
-        with contextlib.closing(_Messages(job)) as messages:
-            for chunk in _chunks(lines, job):
-                texts = list(map(self._text, self._translate_chunk(chunk, job, messages)))
-                if job.stand_ins:
-                    texts = self.mend(list(chunk.values()), texts, job)
-                for (number, line), text in zip(chunk.items(), texts, strict=True):
-                    if lacks_an_item(line, text):
-                        messages.warn(number, lost)
-                    yield text
+    def stream(
+        self,
+        lines: Iterable[str],
+        search: Search,
+        name: str = "the input",
+        *,
+        glossary: Glossary | None = None,
+        shows_bar: bool = False,
+        total_lines: int | None = None,
+        lines_at_once: int = LINES_AT_ONCE,
+    ) -> Iterator[list[Translation]]:
+        """The candidates for each line, with only a part of the lines in memory."""
+        if search.lenpen is None:
+            search = replace(search, lenpen=self.lenpen)
+        with contextlib.closing(Messages(name, shows_bar, total_lines)) as messages:
+            for chunk in _chunks(lines, name, lines_at_once):
+                model = _Model(self, search, len(chunk), messages.bar.update)
+                divider = self._divider(search, glossary or Glossary(), model.length)
+                found = result_of(together(map(divider.translate, chunk.values())), model.answer)
+                model.report(1)
+                messages.make_room()
+                for number, candidates in zip(chunk, found, strict=True):
+                    for warning in sorted(candidates[0].warnings):
+                        messages.warn(number, warning)
+                    yield candidates
 
-    def stream_pieces(self, lines: Iterable[str], job: Job) -> Iterator[list[Pieces]]:
-        """For each line, the translation of each of its parts. A blank line has no part."""
-        with contextlib.closing(_Messages(job)) as messages:
-            for chunk in _chunks(lines, job):
-                yield from self._translate_chunk(chunk, job, messages)
-
-    def mend(self, lines: Sequence[str], translations: Sequence[str], job: Job) -> list[str]:
-        """Lines whose addresses or long numbers were lost are translated again, with stand-ins."""
-
-        def translate(texts: list[str]) -> list[str]:
-            parts = [self._parts(text, job) for text in texts]
-            found = self.engine.search([*itertools.chain(*parts)], job.beam, job.lenpen)
-            in_order = (each.pieces for each in sorted(found))
-            return [self._text(itertools.islice(in_order, len(own))) for own in parts]
-
-        return mended(lines, translations, translate)
-
-    def _text(self, parts: Iterable[Pieces]) -> str:
-        return join_parts([self.target.decode(" ".join(pieces)) for pieces in parts])
-
-    def _translate_chunk(
-        self, lines: dict[int, str], job: Job, messages: _Messages
-    ) -> Iterator[list[Pieces]]:
-        parts = {number: self._parts(line, job) for number, line in lines.items()}
-        owners = [number for number, own in parts.items() for _ in own]
-        sources = [pieces for own in parts.values() for pieces in own]
-        unfinished, found = Counter(owners), []
-        messages.bar.update(len(lines) - len(unfinished))  # The blank ones.
-        for each in self.engine.search(sources, job.beam, job.lenpen):
-            found.append(each)
-            unfinished[owners[each.position]] -= 1
-            if not unfinished[owners[each.position]]:
-                messages.bar.update()
-
-        messages.make_room()
-        in_order = iter(sorted(found))
-        for number, own in parts.items():
-            translations = list(itertools.islice(in_order, len(own)))
-            if len(own) > 1:
-                messages.warn(number, _SPLIT)
-            elif own and len(own[0]) > self._usual_length(job):
-                messages.warn(number, _LONG)
-            if any(each.is_cut for each in translations):
-                messages.warn(number, _CUT)
-            yield [each.pieces for each in translations]
-
-    def _usual_length(self, job: Job) -> int:
-        longest = self.engine.longest_source
-        return longest if job.whole_lines else min(longest, self.usual_length or longest)
-
-    def _parts(self, line: str, job: Job) -> list[Pieces]:
-        """A model stops near the lengths that it was trained on, and drops the rest of a line."""
-        usual = self._usual_length(job)
+    def _divider(self, search: Search, glossary: Glossary, length: Callable[[str], int]) -> Divider:
+        carrier = Carrier(self.langs, self.habits, self.source.dictionary, glossary, search.nbest)
+        lang, most = (
+            language_code(self.langs[0]),
+            self.engine.longest_source(self.habits.length_ratio),
+        )
+        if search.whole_lines:
+            return Divider(carrier, lang, length, most, most, math.inf)
+        usual = min(self.usual_length, most)
         # Cutting inside a sentence does harm too, so one sentence may be half as long again.
-        longest = min(usual * 3 // 2, self.engine.longest_source)
-        parts = [self._encode(line)]
-        if len(parts[0]) > usual:
-            texts = split_line(line, lambda text: len(self._encode(text)), longest)
-            parts = [self._encode(text) for text in texts]
-        return [pieces for pieces in parts if pieces]
-
-    def _encode(self, text: str) -> Pieces:
-        return self.source.encode(text).split()
+        longest = min(usual * 3 // 2, most)
+        return Divider(carrier, lang, length, usual, longest, self.habits.sentences)
 
 
-Translator = TextTranslator
+class _Model:
+    """Answers the rounds of one chunk of lines."""
+
+    def __init__(
+        self, translator: Translator, search: Search, lines: int, advance: Callable[[int], object]
+    ) -> None:
+        self._translator, self._search = translator, search
+        self._lines, self._reported, self._advance = lines, 0, advance
+        self._encoded: dict[str, list[str]] = {}
+
+    def length(self, text: str) -> int:
+        """Encoding takes long for a long word, and no model has positions for so long a text."""
+        if len(text) > 50_000 or max(map(len, text.split()), default=0) > MAX_WORD_CHARACTERS:
+            return 10**9
+        if text not in self._encoded:
+            self._encoded[text] = self._translator.source.encode(text).split()
+        return len(self._encoded[text])
+
+    def answer(self, texts: list[str]) -> list[Answer]:
+        engine, ratio = self._translator.engine, self._translator.habits.length_ratio
+        longest = engine.longest_source()
+        fitting = [text for text in dict.fromkeys(texts) if 0 < self.length(text) <= longest]
+        found: dict[str, list[Hypothesis]] = {}
+        for position, own in engine.search(
+            [*map(self._encoded.__getitem__, fitting)], self._search, ratio
+        ):
+            found[fitting[position]] = own
+            self.report(len(found) / len(fitting))
+        return [map(self._decoded, found.get(text, ())) for text in texts]
+
+    def _decoded(self, found: Hypothesis) -> Translation:
+        text = self._translator.target.decode(" ".join(found.pieces))
+        return Translation(text, found.score, found.pieces, frozenset([CUT] * found.is_cut))
+
+    def report(self, share: float) -> None:
+        """The bar follows the first round, which has nearly all the work of most texts."""
+        if (done := int(share * self._lines)) > self._reported:
+            self._advance(done - self._reported)
+            self._reported = done
+
+
+def _chunks(lines: Iterable[str], name: str, most_lines: int) -> Iterator[dict[int, str]]:
+    """The lines by their numbers."""
+    chunk, size = dict[int, str](), 0
+    for number, line in enumerate(lines, start=1):
+        if _NO_TEXT.search(line):
+            raise UsageError(
+                f"{name}, line {number}: has a zero character or half of a surrogate pair; "
+                "delete it"
+            )
+        chunk[number], size = line, size + len(line)
+        if len(chunk) == most_lines or size >= _CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, size = {}, 0
+    if chunk:
+        yield chunk
+
+
+def read_glossary(path: Path, langs: tuple[str, str]) -> Glossary:
+    try:
+        pairs = list(find_text(str(path), "--glossary", langs, FileOptions()).pairs())
+    except UsageError as error:
+        if not path.is_file():
+            raise
+        raise UsageError(
+            f"{error}. A glossary takes none of prepare's flags; a .tsv file in UTF-8 needs none, "
+            f"if its first line is {langs[0]}, a tab, and {langs[1]}"
+        ) from None
+    return Glossary(pairs, str(path))

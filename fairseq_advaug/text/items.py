@@ -10,8 +10,12 @@ from fairseq_advaug.text import numbers
 
 Kind = Literal["address", "tag", "placeholder", "emoji", "number", "term"]
 
-# Chinese and Japanese go on after an address without a space.
-_IN_ADDRESS = r"""[^\s<>"\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]"""
+# A letter of a script that puts no spaces between words.
+UNSPACED_LETTER = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Tibetan}\p{Line_Break=Complex_Context}]"
+WORD = rf"(?={UNSPACED_LETTER})\X|(?:(?!{UNSPACED_LETTER})\w)+"  # There, each letter counts as one.
+# Chinese and Japanese, with their punctuation. They put no space even beside an item.
+IDEOGRAPHIC = r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]"
+_IN_ADDRESS = rf'(?:(?!{IDEOGRAPHIC})[^\s<>"])'
 _ENDS_ADDRESS = r"(?<![\p{Terminal_Punctuation}\p{Pe}\p{Pf}\p{Pi}'…])"
 _HOST = r"[a-z0-9][a-z0-9.-]{0,250}"
 ADDRESS = (
@@ -50,6 +54,11 @@ class Item(NamedTuple):
     end: int
 
     @property
+    def is_markup(self) -> bool:
+        """Whether the sentence is whole without it."""
+        return self.kind in ("tag", "emoji") or self.text.startswith("\\")
+
+    @property
     def keys(self) -> list[str]:
         """What a translation must have, for the item to have arrived."""
         return numbers.values(self.text) if self.kind == "number" else [self.text]
@@ -62,6 +71,11 @@ def find_items(line: str) -> list[Item]:
         Item(next(kind for kind in _KINDS if match[kind]), match[0], *match.span())
         for match in _ITEM.finditer(line)
     ]
+
+
+def places_inside(items: Iterable[Item]) -> set[int]:
+    """Where a cut would break one."""
+    return {place for item in items for place in range(item.start + 1, item.end)}
 
 
 def lost_items(source: str, translation: str, ignore_case: bool = False) -> list[Item]:

@@ -1,9 +1,12 @@
 """When two numbers are the same, though languages write them with other marks and numerals."""
 
+import contextlib
 import unicodedata
 from typing import NamedTuple
 
 import regex
+
+from fairseq_advaug.text.languages import language_code
 
 _SPACES = " \u00a0\u202f\u2009"
 _GROUPED = (
@@ -12,7 +15,9 @@ _GROUPED = (
 )
 _PERCENT = "%‰٪％"
 _MINUS = "-−–"
-_SIGN = rf"(?<![^\s(\[:=<>~≈\"„“«])[{_MINUS}+±]"
+_IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+# After a word it is a hyphen, unless that is of Chinese or Japanese, which leave no space.
+_SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{_IDEOGRAPH})\p{{Lo}})[{_MINUS}+±]"
 # One number with its sign and its unit, or a time, a date or a range.
 PATTERN = (
     rf"(?:{_SIGN})?(?:\p{{Sc}}|(?<!\S)[%.])?"
@@ -43,19 +48,30 @@ class Separators(NamedTuple):
     decimal: str
 
 
-def separators_in(number: str) -> Separators | None:
-    """None for a number that does not show them, as 12 and 1,299 do not."""
-    quantity = _QUANTITY.fullmatch(_DIGITS.search(number)[0])
-    if not quantity or not quantity["decimal"] or quantity["decimal"] == quantity["group"]:
-        return None
-    return Separators(quantity["group"] or "", quantity["decimal"])
+def separators_in(number: str) -> Separators:
+    """Each is empty if the number does not show it."""
+    quantity = _QUANTITY.fullmatch(_DIGITS.search(number)[0]) or {"group": "", "decimal": ""}
+    return Separators(quantity["group"] or "", quantity["decimal"] or "")
+
+
+def separators_of(lang: str, seen: Separators) -> Separators | None:
+    """Those `seen` in a language's text, completed from Unicode's CLDR, if it knows them."""
+    from babel import Locale, UnknownLocaleError, numbers  # Most texts never need it.
+
+    usual = Separators("", "")
+    for name in (language_code(lang), lang.replace("-", "_")):
+        with contextlib.suppress(ValueError, UnknownLocaleError):
+            locale = Locale.parse(name)
+            usual = Separators(numbers.get_group_symbol(locale), numbers.get_decimal_symbol(locale))
+    group, decimal = seen.group or usual.group, seen.decimal or usual.decimal
+    return Separators(group, decimal) if group and decimal and group != decimal else None
 
 
 def rewritten(number: str, source: Separators, target: Separators) -> str:
     """With the target's separators. One that lacks the source's, as a date does, stays."""
     digits = _DIGITS.search(number)
     quantity = _QUANTITY.fullmatch(digits[0])
-    if not quantity or quantity["decimal"] not in (None, source.decimal):
+    if not (quantity and digits[0].isascii()) or quantity["decimal"] not in (None, source.decimal):
         return number
     whole, group = quantity["whole"], quantity["group"]
     if group == source.decimal and not quantity["decimal"] and whole.count(group) == 1:

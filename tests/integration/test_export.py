@@ -1,12 +1,14 @@
 """A model leaves the plugin behind."""
 
 import pickle
+import re
+import shlex
 import subprocess
 import sys
 
 import pytest
 import torch
-from harness import ADVAUG, assert_close, augment, generate, load, refusal, succeeds, train
+from harness import ADVAUG, assert_close, augment, cli, generate, load, refusal, succeeds, train
 
 
 @pytest.fixture(scope="module")
@@ -26,22 +28,27 @@ def translations(data, checkpoint):
 
 
 def test_stock_fairseq_alone_gives_the_same_translations(data, checkpoint, translations, tmp_path):
-    succeeds("export", checkpoint, "--output", tmp_path / "model.pt")
+    said = cli("export", checkpoint, "--output", tmp_path / "model.pt").stderr
+    advice = shlex.split(re.search("fairseq-generate (.*)", said)[1])
     program = """
 import sys, torch
+from fairseq_cli import generate
 torch.load(sys.argv[1] + "/model.pt", weights_only=True)
 from fairseq.models.transformer import TransformerModel
 hub = TransformerModel.from_pretrained(sys.argv[1], "model.pt", sys.argv[2])
 for line in sys.stdin:
     print("translation:", hub.translate(line.strip(), beam=1, max_len_b=20))
+sys.argv[1:] = [*sys.argv[3:], "--cpu", "--beam=1", "--max-len-b=20", "--num-workers=0"]
+generate.cli_main()
 assert "fairseq_advaug" not in sys.modules
 """
     source = succeeds("encode", data, "--input", data / "test.raw.src")
-    command = [sys.executable, "-c", program, tmp_path, data]
+    command = [sys.executable, "-c", program, tmp_path, data, *advice]
     result = subprocess.run(command, input=source, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     lines = [line for line in result.stdout.splitlines() if line.startswith("translation: ")]
     assert lines == [f"translation: {each}" for each in translations]
+    assert result.stdout.count("\nH-") == len(translations) == 21
 
 
 def test_an_export_has_no_trace_of_the_plugin_and_fine_tunes(data, checkpoint, tmp_path):
@@ -77,7 +84,8 @@ def test_what_cannot_be_exported_is_refused(trained, lms, tmp_path):
     output = ["--output", tmp_path / "model.pt"]
     assert "another model" in refusal("export", trained, lms / "src/checkpoint_best.pt", *output)
     assert "--store-ema" in refusal("export", trained, "--ema", *output)
-    assert "one of the checkpoints" in refusal("export", trained, "--output", trained)
+    assert "also an input" in refusal("export", trained, "--output", trained)
+    assert "would be lost" in refusal("export", lms / "src/checkpoint_best.pt", "--output", trained)
     assert not list(tmp_path.iterdir())
 
 

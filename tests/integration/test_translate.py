@@ -3,20 +3,22 @@
 import argparse
 import gzip
 import io
-import itertools
 import json
-import random
 import re
 import shutil
+import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
 from harness import (
     PLUGIN,
+    ROOT,
     SMALL_SHAPE,
     STOCK,
     cli,
+    contents,
     fairseq,
     generate,
     load,
@@ -27,10 +29,9 @@ from harness import (
 
 import fairseq_advaug
 from fairseq_advaug.checkpoints import fingerprints
+from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.results import Results
-from fairseq_advaug.inference.engines import FairseqEngine
-from fairseq_advaug.inference.long_lines import join_parts, split_line
-from fairseq_advaug.inference.translator import Job
+from fairseq_advaug.inference.search import Search
 
 
 def exported(checkpoint, kind, folder, *flags):
@@ -78,11 +79,11 @@ def test_the_beam_and_the_length_penalty_count(bundle, sentences, tmp_path):
 
 def test_blank_lines_stay_blank_in_a_file_as_windows_saves_it(bundle, sentences, tmp_path):
     first, second = fairseq_advaug.load(bundle).translate(sentences[:2])
-    text = f"\ufeff{sentences[0]}\r\n\r\n \t\r\n{sentences[1]}\r\n\r\n"
+    text = f"\ufeff{sentences[0]}\r\n\r\n\t\r\n{sentences[1]}\r\n\r\n"
     (tmp_path / "in.gz").write_bytes(gzip.compress(text.encode()))
     files = ["--input", tmp_path / "in.gz", "--output", tmp_path / "out"]
     result = cli("translate", bundle, *files)
-    assert (tmp_path / "out").read_text() == f"{first}\n\n\n{second}\n\n"
+    assert (tmp_path / "out").read_text() == f"{first}\n\n\t\n{second}\n\n"
     assert not result.stdout and "warning" not in result.stderr
 
 
@@ -93,97 +94,109 @@ def test_standard_input_is_translated(bundle, sentences, monkeypatch):
     )
 
 
-def test_it_reads_no_further_than_it_has_to(bundle, sentences):
-    translator, read = fairseq_advaug.load(bundle), itertools.count()
-    endless = (sentences[number % 7] for number in read)
-    first = list(itertools.islice(translator.stream(endless, Job(beam=1, lines_at_once=4)), 7))
-    assert first == translator.translate(sentences[:7], beam=1) and next(read) == 8
-
-
-def test_no_sentence_of_a_long_line_is_lost(bundle, sentences, tmp_path):
-    (tmp_path / "text").write_text(f"{sentences[0]}\n{' '.join(sentences[:12])}\n")
+def test_no_sentence_and_no_item_is_lost(bundle, sentences, tmp_path):
     translate = fairseq_advaug.load(bundle).translate
-    each = translate(sentences[:12], beam=1)
+    each = translate(sentences[:3], beam=1)
+    lines = [" ".join(sentences[:3]), f"  - {sentences[0]}\t-", f"<b>{sentences[1]}</b> 987654"]
+    (tmp_path / "text").write_text("\n".join(lines))
     command = ["translate", bundle, "--input", tmp_path / "text", "--beam=1"]
-    result = cli(*command)
-    assert result.stdout.splitlines() == [each[0], " ".join(each)]
-    assert re.findall(r"warning: .*line (\d): .* (\S+ \S+)\n", result.stderr) == [("2", "in parts")]
-    whole = cli(*command, "--whole-lines")
-    assert "in parts" not in whole.stderr and whole.stdout != result.stdout
-    lines = (tmp_path / "text").read_text().splitlines()
-    assert translate(lines, beam=1, whole_lines=True) == whole.stdout.splitlines()
+    expected = [" ".join(each), f"  - {each[0]}\t-", f"<b>{each[1]}</b> 987654"]
+    assert succeeds(*command).splitlines() == expected == translate(lines, beam=1)
+    assert succeeds(*command, "--whole-lines").splitlines()[0] != expected[0]
 
 
-def test_stand_ins_bring_back_what_the_model_loses(data, trained, tmp_path, monkeypatch):
-    def copy_short_words(self, sources, *search):
-        words = (" ".join(each[:-1]).replace("@@ ", "@").split() for each in sources)
-        short = ([word for word in each if word.count("@") < 2] for each in words)
-        return [" ".join(each).replace("@", "@@ ").split() for each in short]
-
-    monkeypatch.setattr(FairseqEngine, "_search_batch", copy_short_words)
-    bundle, text = exported(trained, "bundle", tmp_path / "bundle"), tmp_path / "text"
-    text.write_text(lines := "a\n\na 987654 a www.example.org/a\n")
-    plain = cli("translate", bundle, "--input", text)
-    assert "987654" not in plain.stdout
-    assert re.findall(r"line (\d): an address .* try --stand-ins", plain.stderr) == ["3"]
-    mended = cli("translate", bundle, "--input", text, "--stand-ins")
-    assert mended.stdout == lines and "missing" not in mended.stderr
-    translate = fairseq_advaug.load(bundle).translate
-    assert translate(lines.splitlines(), stand_ins=True) == lines.splitlines()
-
+def test_a_checkpoint_is_evaluated_as_its_bundle_translates(data, trained, sentences, tmp_path):
+    lines = [" ".join(sentences[:2]), sentences[2].replace(" ", " 2.5 ", 1)]
+    (text := tmp_path / "text").write_text("\n".join(lines))
     files = ["--source", text, "--reference", text, "--output", tmp_path / "scores"]
-    for flags, copied in (([], 0), (["--stand-ins"], 100)):
-        succeeds("evaluate", data, "--system", "a", trained, *files, *flags)
-        (run,) = Results.load(tmp_path / "scores" / "results.json").runs
-        assert run.scores["clean"]["copied"] == copied
-    assert "no effect" in refusal("evaluate", "--hypotheses", "a", text, *files, "--stand-ins")
+    succeeds("evaluate", data, "--system", "a", trained, *files)
+    (run,) = Results.load(tmp_path / "scores" / "results.json").runs
+    translator = fairseq_advaug.load(exported(trained, "bundle", tmp_path / "bundle"))
+    assert run.hypotheses["clean"] == translator.translate(lines)
+    assert run.scores["clean"]["copied"] == 100
 
 
-def test_what_may_be_incomplete_is_reported(bundle, sentences, caplog):
-    translator = fairseq_advaug.load(bundle)
-    translator.usual_length = len(translator.source.encode(sentences[0]).split()) - 1
-    translator.engine.max_positions = (1024, 4)
-    translator.translate(sentences[:1] * 5, beam=1)
-    assert "line 1: longer than the sentences of training" in caplog.text
-    assert "5 lines in all: the translation was stopped" in caplog.text
-    assert "line 4" not in caplog.text
+def test_one_search_serves_every_length_penalty(bundle, sentences):
+    translator, lenpens = fairseq_advaug.load(bundle), (-5, 5)
+    found = translator.best_by_lenpen(sentences, Search(), lenpens)
+    texts = [[each.text for each in found[lenpen]] for lenpen in lenpens]
+    assert texts == [translator.translate(sentences, lenpen=each) for each in lenpens]
+    assert texts[0] != texts[1]
 
 
-@pytest.mark.parametrize(
-    "parts",
-    [
-        ["Dr. Who met J. Adé on 3. March. ", "He said “no.” ", "why?! ", "see a.org/b?c=1.5 now"],
-        ["他说：“好。”", "我们走吧！", "为什么？"],
-        ["আমি ভাত খাই। ", "هل أنت بخير؟ ", "Ẹ̀kọ́ dára."],
-    ],
-)
-def test_a_line_is_split_into_its_sentences_and_joined_again(parts):
-    found = list(split_line("".join(parts), len, 99))
-    assert found == [part.strip() for part in parts] and join_parts(found) == "".join(parts)
+def test_each_candidate_has_a_line_with_its_score(bundle, sentences, tmp_path):
+    (tmp_path / "text").write_text(f"{sentences[0]}\n\n")
+    command = ["translate", bundle, "--input", tmp_path / "text"]
+    *rows, blank = (line.split("\t") for line in succeeds(*command, "--nbest=7").splitlines())
+    numbers, scores, texts = zip(*rows, strict=True)
+    assert set(numbers) == {"1"} and 5 < len(set(texts)) == len(texts) <= 7
+    assert list(scores) == sorted(scores, key=float, reverse=True) and float(scores[0]) < 0
+    assert texts[0] == succeeds(*command, "--beam=7").strip() and blank == ["2", "0.0000", ""]
+    assert "--nbest" in refusal(*command, "--nbest=0")
 
 
-def test_any_line_is_split_into_parts_that_fit():
-    rng = random.Random(0)
-    assert list(split_line("aa bb, cc dd ee", len, 12)) == ["aa bb,", "cc dd ee"]
-    assert list(split_line("ẹ̀" * 3, len, 3)) == ["ẹ̀"] * 3
-    for _ in range(300):
-        alphabet = rng.sample("ab .,!”ក្ប้好。\u0301👍\u200d", rng.randint(1, 6))
-        line, longest = "".join(rng.choices(alphabet, k=rng.randint(1, 80))), rng.randint(1, 20)
-        parts = list(split_line(line, len, longest))
-        assert all(0 < len(part) <= longest for part in parts)
-        assert "".join(parts).replace(" ", "") == line.replace(" ", "")
+def test_an_export_translates_by_itself(trained, sentences, tmp_path):
+    bundle = exported(trained, "bundle", tmp_path / "bundle")
+    plain = exported(bundle, "ctranslate2", tmp_path / "plain")
+    small = exported(bundle, "ctranslate2", tmp_path / "small", "--quantization=int8")
+    assert (small / "model.bin").stat().st_size < (plain / "model.bin").stat().st_size * 0.7
+    term = sentences[0].split()[0]
+    (tmp_path / "terms.tsv").write_text(f"src\ttgt\n{term}\tỌ̀nà\n")
+    (text := tmp_path / "text").write_text("\n".join([*sentences, f"- 1,5 {sentences[1]} {{a}}"]))
+    options = ["--glossary", tmp_path / "terms.tsv"]
+    program = f"""
+import runpy, sys
+try:
+    runpy.run_path({str(small / "translate.py")!r}, run_name="__main__")
+finally:
+    ours = [x for name, x in sys.modules.items() if name.startswith("fairseq_advaug")]
+    if not all(x.__file__.startswith({str(small)!r}) for x in ours):
+        sys.exit("it needs the package")
+    if heavy := sys.modules.keys() & ["torch", "fairseq", "sacrebleu"]:
+        sys.exit(f"it needs {{heavy}}")
+"""
+    command = [sys.executable, "-c", program, *options]
+    result = subprocess.run(command, input=text.read_bytes(), capture_output=True)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.decode() == succeeds("translate", small, "--input", text, *options)
+    assert "Ọ̀nà" in result.stdout.decode()
+    assert "CTranslate2's" in refusal("export", small, "--output", tmp_path / "again")
+    assert "ctranslate2" in refusal("export", bundle, "--quantization=int8", "--output", text)
+
+
+def test_a_gpu_without_cublas_is_explained(trained, tmp_path):
+    translator = fairseq_advaug.load(exported(trained, "ctranslate2", tmp_path / "export"))
+    failure = RuntimeError("Library libcublas.so.12 is not found or cannot be loaded")
+    translator.engine._translator = mock.Mock(**{"translate_batch.side_effect": failure})
+    with pytest.raises(UsageError, match=r"nvidia-cublas-cu12.* or give --cpu"):
+        translator.translate(["a"])
+
+
+def test_a_bundle_names_no_folder_of_its_maker(bundle, tmp_path_factory):
+    root = tmp_path_factory.getbasetemp()
+    assert not [name for name, held in contents(bundle).items() if root.name.encode() in held]
 
 
 def test_mistakes_are_named_and_destroy_nothing(data, trained, bundle, tmp_path):
     text = tmp_path / "text"
     text.write_bytes(b"the dog .\n\xff\n")
     assert f"{text}, line 2: not UTF-8" in refusal("translate", bundle, "--input", text)
-    assert "is the input" in refusal("translate", bundle, "--input", text, "--output", text)
+    assert "also an input" in refusal("translate", bundle, "--input", text, "--output", text)
+    assert "would be lost" in refusal("translate", bundle, "--output", *bundle.glob("model.*"))
+    with text.open() as source:
+        command = [
+            sys.executable,
+            "-m",
+            "fairseq_advaug.cli",
+            "translate",
+            bundle,
+            "--output",
+            text,
+        ]
+        assert b"also an input" in subprocess.run(command, stdin=source, capture_output=True).stderr
     assert "is a folder" in refusal("translate", bundle, "--input", text, "--output", tmp_path)
     for other in (data, trained, tmp_path / "gone"):
         assert "--format bundle" in refusal("translate", other, "--input", data / "test.raw.src")
-    with pytest.raises(TypeError, match="list of lines"):
-        fairseq_advaug.load(bundle).translate("the dog .")
 
 
 @pytest.mark.parametrize("name", ["bpe.src.codes", "dict.tgt.txt", "bundle.json", "model.*"])
@@ -197,10 +210,12 @@ def test_a_bundle_that_was_copied_in_part_is_refused(data, bundle, tmp_path, nam
 
 
 def test_a_bundle_is_exported_again_without_its_data(data, trained, sentences, tmp_path):
-    first = exported(trained, "bundle", tmp_path / "first")
+    first = exported(trained, "bundle", tmp_path / "first", "--lenpen=3")
     second = exported(first / "model.pt", "ctranslate2", tmp_path / "second")
-    manifests = [json.loads((each / "bundle.json").read_text()) for each in (first, second)]
-    assert manifests[0] | {"engine": "ctranslate2"} == manifests[1]
+    folders = first, second, exported(first, "bundle", tmp_path / "third")
+    manifests = [json.loads((each / "bundle.json").read_text()) for each in folders]
+    assert manifests[0] | {"engine": "ctranslate2"} == manifests[1] and manifests[0] == manifests[2]
+    assert manifests[0]["lenpen"] == 3 and manifests[0]["habits"]
     assert "advaug" not in repr(load(first / "model.pt")["cfg"]["criterion"])
 
 
@@ -210,6 +225,40 @@ def test_a_bundle_needs_no_file_of_pretrained_embeddings(trained, sentences, tmp
     torch.save(state, tmp_path / "model.pt")
     folder = exported(tmp_path / "model.pt", "bundle", tmp_path / "bundle")
     assert all(fairseq_advaug.load(folder).translate(sentences[:2], beam=1))
+
+
+QUICK = [*STOCK, "--lr=1e-9", "--disable-validation"]
+
+
+def fine_tuned(bundle, pairs, folder):
+    """By the bundle's own instructions."""
+    lines = (bundle / "README.txt").read_text().splitlines()[-2:]
+    names = {"FOLDER": bundle, "FILE": pairs, "DATA": folder / "new", "PLUGIN": PLUGIN}
+    prepare, fine_tune = (
+        [re.sub("|".join(names), lambda name: str(names[name[0]]), word) for word in line.split()]
+        for line in lines
+    )
+    succeeds(*prepare[1:], "--keep-split")
+    own = ["--optimizer=adam", "--max-tokens=256", "--max-update=1", "--num-workers=0", "--cpu"]
+    fairseq("train", *fine_tune[1:], *QUICK, *own, "--save-dir", folder / "tuned")
+    return folder / "tuned" / "checkpoint_last.pt"
+
+
+def test_a_bundle_hands_down_its_pointers_and_its_length_penalty(text, tmp_path):
+    sample = ROOT / "tests" / "fixtures" / "bundle-v2"
+    first = exported(sample / "bundle", "bundle", tmp_path / "first", "--lenpen=3")
+    checkpoint = fine_tuned(first, text / "valid", tmp_path)
+    instructions = (first / "README.txt").read_text()
+    (first / "README.txt").write_text(
+        instructions.replace(" --augment pointers", " --augment swap")
+    )
+    with pytest.raises(UsageError, match="add --task augmented_translation --augment pointers"):
+        fine_tuned(first, text / "valid", tmp_path / "without")
+    shutil.rmtree(first)
+
+    second = fairseq_advaug.load(exported(checkpoint, "bundle", tmp_path / "second"))
+    found = second.translate((sample / "sources").read_text().splitlines(), beam=1)
+    assert second.lenpen == 3 and found == (sample / "translations").read_text().splitlines()
 
 
 SHAPES = {
@@ -222,19 +271,9 @@ SHAPES = {
 
 @pytest.mark.parametrize("arch", SHAPES)
 def test_a_bundle_is_fine_tuned_by_its_own_instructions(data, text, tmp_path, arch):
-    quick = [*STOCK, "--lr=1e-9", "--disable-validation"]
-    train(data, tmp_path, *quick, "--arch", arch, *SHAPES[arch].split(), updates=1)
+    train(data, tmp_path, *QUICK, "--arch", arch, *SHAPES[arch].split(), updates=1)
     first = exported(tmp_path / "checkpoint_last.pt", "bundle", tmp_path / "first")
-    lines = (first / "README.txt").read_text().splitlines()[-2:]
-    names = {"FOLDER": first, "FILE": text / "valid", "DATA": tmp_path / "new", "PLUGIN": PLUGIN}
-    prepare, fine_tune = (
-        [re.sub("|".join(names), lambda name: str(names[name[0]]), word) for word in line.split()]
-        for line in lines
-    )
-    succeeds(*prepare[1:], "--keep-split")
-    own = ["--optimizer=adam", "--max-tokens=256", "--max-update=1", "--num-workers=0", "--cpu"]
-    fairseq("train", *fine_tune[1:], *quick, *own, "--save-dir", tmp_path / "tuned")
-    second = exported(tmp_path / "tuned" / "checkpoint_last.pt", "bundle", tmp_path / "second")
+    second = exported(fine_tuned(first, text / "valid", tmp_path), "bundle", tmp_path / "second")
 
     tokens = torch.arange(4, 12)[None]
     before, after = (
@@ -275,7 +314,7 @@ def test_a_published_model_becomes_a_bundle(data, trained, sentences, tmp_path):
     """Such a download holds a checkpoint of fairseq 0.9, its dictionaries and its BPE codes."""
     state = load(exported(trained, "fairseq", tmp_path / "model.pt"))
     settings = state.pop("cfg")["model"] | {"data": "gone", "bpe": "fastbpe", "bpe_codes": "gone"}
-    state["args"] = argparse.Namespace(**settings)
+    state["args"] = argparse.Namespace(**{k: v for k, v in settings.items() if v != ""})
     del state["extra_state"][fingerprints.KEY]
     torch.save(state, tmp_path / "model.pt")
     for lang in ("src", "tgt"):

@@ -1,0 +1,178 @@
+"""Takes items out of a sentence, and puts them into the translation of what is left."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import regex
+
+from fairseq_advaug.text.cells import has_letters
+from fairseq_advaug.text.items import IDEOGRAPHIC, UNSPACED_LETTER, Item, find_items
+
+# What makes one word with a number or a placeholder, as in COVID-19, v2.5 and {n}px.
+_JOINED_BEFORE = regex.compile(r"(?r)(?:\b\p{Lu}++-|\p{LC}++|#)?")
+_JOINED_AFTER = regex.compile(r"\p{LC}*+")
+# What would dangle at an edge of the sentence.
+_AFTER_OPENING_ITEM = regex.compile(r" ?[:,;–—|-](?= )|")
+_BEFORE_CLOSING_ITEM = regex.compile(r"(?r)(?:[:,;]| [–—|-]) |")
+_PAIRS = {"()", "[]", '""', "''", "“”", "„“", "«»", "»«", "（）", "「」"}
+_OPENER, _CLOSER = r"""[\p{Ps}\p{Pi}¿¡"]""", r"""[\p{Pe}\p{Pf}\p{Terminal_Punctuation}…"]"""
+_WORD = regex.compile(
+    rf"(?={UNSPACED_LETTER})\X|(?!{_OPENER}|{_CLOSER})(?:(?!{UNSPACED_LETTER})\S)+(?<!{_CLOSER})"
+)
+_TAKES_NO_SPACE_AFTER = regex.compile(rf"(?<=^|[\p{{Ps}}¿¡]|{IDEOGRAPHIC})")
+_TAKES_NO_SPACE_BEFORE = regex.compile(rf"$|{IDEOGRAPHIC}|(?:{_CLOSER}|“)++(?!\w)")
+# The scores of a choice of cuts, in which each word in a stretch that hints at it counts 1.
+_PULL_OF_POSITION = 0.2  # For each word between a cut and its place in proportion to the source.
+_COST_OF_NO_WORD = 10  # For a stretch with letters. It would leave <b></b> empty.
+_IMPOSSIBLE: tuple[float, tuple[int, ...]] = (float("-inf"), ())
+
+
+class Run(NamedTuple):
+    """Items with no letter between them, which move as one."""
+
+    start: int
+    end: int
+    items: tuple[Item, ...]
+
+
+def runs_of(text: str, items: Sequence[Item]) -> list[Run]:
+    runs: list[tuple[int, int, list[Item]]] = []
+    for item, following in zip(items, [*items[1:], None], strict=True):
+        start, end = item.start, item.end
+        earliest, latest = runs[-1][1] if runs else 0, following.start if following else len(text)
+        if item.kind in ("number", "placeholder") and not item.is_markup:
+            start = _JOINED_BEFORE.match(text, earliest, start).start()
+            end = _JOINED_AFTER.match(text, end, latest).end()
+        if earliest < start and end < latest and text[start - 1] + text[end] in _PAIRS:
+            start, end = start - 1, end + 1
+        if runs and not has_letters(text[earliest:start]):
+            runs[-1][2].append(item)
+            runs[-1] = runs[-1][0], end, runs[-1][2]
+        else:
+            runs.append((start, end, [item]))
+    return [Run(start, end, tuple(own)) for start, end, own in runs]
+
+
+def with_loose_punctuation(text: str, runs: Sequence[Run]) -> list[Run]:
+    """The runs at the edges take the colon of `2019: Text`, or the comma of `Text, 2019.`"""
+    runs = list(runs)
+    if not has_letters(text[: runs[0].start]):
+        runs[0] = runs[0]._replace(end=_AFTER_OPENING_ITEM.match(text, runs[0].end).end())
+    if not has_letters(text[runs[-1].end :]):
+        start = _BEFORE_CLOSING_ITEM.match(text, 0, runs[-1].start).start()
+        runs[-1] = runs[-1]._replace(start=start)
+    return runs
+
+
+def stretches_around(text: str, spans: Sequence[Run] | Sequence[Item]) -> list[str]:
+    """One more than there are spans."""
+    starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def replaced(text: str, spans: Sequence[Run] | Sequence[Item], new: Sequence[str]) -> str:
+    pairs = zip(stretches_around(text, spans), [*new, ""], strict=True)
+    return "".join(itertools.chain(*pairs))
+
+
+def without(text: str, runs: Sequence[Run]) -> str:
+    first, *others = stretches_around(text, runs)
+    parts = [first]
+    for run, stretch in zip(runs, others, strict=True):
+        is_in_word = all(item.kind == "tag" for item in run.items)
+        is_in_word &= " " not in regex.sub("<.*?>", "", text[run.start : run.end])
+        if not is_in_word:
+            stretch = stretch.removeprefix("-").lstrip()  # As in 20-year-old.
+            parts[-1] = parts[-1].rstrip()
+            stretch = _space_between(parts[-1], stretch) + stretch
+        parts.append(stretch)
+    return " ".join("".join(parts).split())
+
+
+def _space_between(left: str, right: str) -> str:
+    is_tight = _TAKES_NO_SPACE_AFTER.match(left, len(left)) or _TAKES_NO_SPACE_BEFORE.match(right)
+    return "" if is_tight else " "
+
+
+def placed(
+    text: str,
+    runs: Sequence[Run],
+    translation: str,
+    hints: Sequence[str],
+    write: Callable[[Run], str],
+) -> str:
+    """`translation` is of `text` without the runs, and `hints` are of each stretch alone.
+
+    A small model makes a whole sentence of any fragment, so the hints only show where to cut.
+    """
+    words = _word_spans(translation)
+    stretches = stretches_around(text, runs)
+    cuts = _cuts([translation[start:end] for start, end in words], stretches, hints)
+
+    done, taken = "", 0
+    for index, (run, cut) in enumerate(zip(runs, cuts, strict=True)):
+        place = max(taken, _place(text, run, cut, words, len(translation)))
+        left, rest = done + translation[taken:place], translation[place:]
+        is_crowded = index + 1 < len(runs) and cuts[index + 1] == cut
+        done = _joined(text, run, left, write(run), rest, is_crowded)
+        taken = len(translation) - len(rest.lstrip())
+    return (done + translation[taken:]).strip()
+
+
+def _word_spans(text: str) -> list[tuple[int, int]]:
+    """Without the punctuation around them. An item is a word, or a part of one."""
+    spans = [match.span() for match in _WORD.finditer(text)]
+    words: list[tuple[int, int]] = []
+    for start, end in sorted([*spans, *((item.start, item.end) for item in find_items(text))]):
+        if words and start < words[-1][1]:
+            words[-1] = words[-1][0], max(end, words[-1][1])
+        else:
+            words.append((start, end))
+    return words
+
+
+def _cuts(words: Sequence[str], stretches: Sequence[str], hints: Sequence[str]) -> list[int]:
+    """How many words go before each run, so that most fall to a stretch that hints at them."""
+    sizes = [sum(map(str.isalpha, stretch)) for stretch in stretches]
+    # For each number of words, the best score of giving them to the stretches so far, and its cuts.
+    best: list[tuple[float, tuple[int, ...]]] = [(0, ())] + [_IMPOSSIBLE] * len(words)
+    for index, hint in enumerate(hints):
+        hinted = set(_WORD.findall(hint.lower()))
+        if sizes[index]:
+            taking = [_IMPOSSIBLE]  # The same, where this stretch has the last of the words.
+            for count, word in enumerate(words):
+                score, cuts = max(best[count], taking[-1])
+                taking.append((score + (word.lower() in hinted), cuts))
+            empty = ((score - _COST_OF_NO_WORD, cuts) for score, cuts in best)
+            best = list(map(max, taking, empty))
+        expected = len(words) * sum(sizes[: index + 1]) / max(sum(sizes), 1)
+        best = [
+            (score - _PULL_OF_POSITION * abs(count - expected), (*cuts, count))
+            for count, (score, cuts) in enumerate(best)
+        ]
+    return list(best[-1][1][:-1])
+
+
+def _place(text: str, run: Run, cut: int, words: Sequence[tuple[int, int]], end: int) -> int:
+    """Before or after the punctuation at the cut, as in the source."""
+    if run.start == 0 or (cut == 0 and not words):
+        return 0
+    if run.end == len(text):
+        return end
+    if cut == len(words) or (cut and regex.match(_CLOSER, text[run.end])):
+        return words[cut - 1][1]
+    return words[cut][0]
+
+
+def _joined(text: str, run: Run, left: str, new: str, right: str, is_crowded: bool) -> str:
+    """`left` and the run, each with the space that follows it. Markup clings as it did."""
+    had_space = left.endswith(" ") or right.startswith(" ") or is_crowded
+    left, right = left.rstrip(), right.lstrip()
+    before, after = _space_between(left, new), _space_between(new, right)
+    first, last = run.items[0], run.items[-1]
+    clings_left = first.is_markup and text[: first.start][-1:].strip()
+    clings_right = last.is_markup and text[last.end : last.end + 1].strip()
+    if clings_left and clings_right and had_space and regex.fullmatch(r"(?:<[^<>]*>)+", new):
+        clings_left, clings_right = new.startswith("</"), not new.startswith("</")
+    return left + before * (not clings_left) + new + after * (not clings_right)
