@@ -8,6 +8,7 @@ from fairseq_advaug.evaluation.significance import FEWEST_SENTENCES, SIGNIFICANT
 from fairseq_advaug.evaluation.training_log import has_diverged
 
 _MORE_COPIED_WORDS = 5  # Points above the other system and the references. Names account for fewer.
+_STRAY_SHARE = 0.01  # Most published test sets share a few sentences with their training text.
 _LONGER = 1.05  # Times the other system's length.
 
 
@@ -17,6 +18,12 @@ def counted(count: int, noun: str) -> str:
 
 def is_too_small(results: Results, test_set: str) -> bool:
     return len(set(results.sentences_of(test_set))) < FEWEST_SENTENCES
+
+
+def is_new_text(results: Results) -> bool:
+    """Whether training and validation saw too little of the first test set to sway a verdict."""
+    background, size = results.background, len(results.sentences_of(results.clean_sets[0]))
+    return not background.test_is_validation and background.kept <= _STRAY_SHARE * size
 
 
 def data_notes(results: Results) -> list[str]:

@@ -47,7 +47,7 @@ def largest_differences(
 
 def page_files(results: Results, title: str | None, count: int) -> dict[str, bytes]:
     """By their names. The page quotes `count` sentences of each kind."""
-    files, shown, numbers = {}, [], Counter[str]()
+    files, shown, numbers = dict[str, bytes](), [], Counter[str]()
     for chart in figures.charts(results):
         numbers[chart.name] += 1
         name, svg = f"{chart.name}-{numbers[chart.name]}", figures.draw(chart, "svg")

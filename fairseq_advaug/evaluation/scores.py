@@ -112,7 +112,7 @@ def _controls_of(
     own, clean = (_segments(texts, each, run) for each in (name, texts.name))
     lines, references = own.hypotheses, own.references[0]
     found = {controls.LENGTH_RATIO: controls.length_ratio(lines, references)}
-    if any(own.sources):
+    if any(texts.sources[name]):
         found[controls.COPIED_WORDS] = controls.copied_words(own.sources, lines)
     if (share := controls.copied_items(own.sources, lines, main.setup.lowercase)) is not None:
         found[controls.COPIED_ITEMS] = share

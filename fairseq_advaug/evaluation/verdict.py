@@ -126,10 +126,10 @@ def _comparison(results: Results, system: str, other: str) -> str:
         kind = "gain" if gain > 0 else "loss"
         if doubt := caveats.doubt(results, results.clean_sets[0], system, other):
             return f"{text}That does not count as a {kind}, because {doubt}."
-        if results.background.kept or results.background.test_is_validation:
-            text += f"That need not be a {kind} on new text, which this test set is not"
-        else:
+        if caveats.is_new_text(results):
             text += f"That is a {kind}"
+        else:
+            text += f"That need not be a {kind} on new text, which this test set is not"
     has_seeds = min(len(results.systems[each]) for each in (system, other)) > 1
     seeds = " and of seeds" if has_seeds else ", but with a single run not that of the seed"
     return f"{text}. The interval covers the choice of test sentences{seeds}."

@@ -1,10 +1,11 @@
 """Noisy test sets."""
 
 import random
+from unittest import mock
 
 import pytest
 import torch
-from harness import ROOT, cli, refusal, succeeds
+from harness import ROOT, cli, fairseq, refusal, succeeds
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.noise import typos
@@ -97,7 +98,13 @@ def judge(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("judge")
     shape = ["--advaug-lm-embed-dim=32", "--advaug-lm-layers=1", "--max-tokens=512", "--cpu"]
     schedule = ["--max-update=60", "--warmup-updates=5", "--lr=0.01"]
-    succeeds("train-lm", data, "--bidirectional", "--save-dir", folder, *shape, *schedule)
+
+    def in_this_process(command, **_):
+        fairseq("train", *command[3:])
+        return mock.Mock(returncode=0)
+
+    with mock.patch("subprocess.run", in_this_process):
+        succeeds("train-lm", data, "--bidirectional", "--save-dir", folder, *shape, *schedule)
     return folder / "src" / "checkpoint_best.pt"
 
 
