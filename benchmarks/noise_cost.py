@@ -51,8 +51,8 @@ def main() -> None:
             arguments = [
                 *model_flags(BinaryFolder.find(args.data, None, None), "tiny"),
                 *("--task=augmented_translation", f"--augment={method.augment}", "--cpu"),
-                *("--criterion=advaug", f"--advaug-terms={method.terms_flag}", "--num-workers=0"),
-                *(f"--{name}={value}" for name, (value,) in method.own_flags.items()),
+                *("--criterion=advaug", f"--advaug-terms={method.terms}", "--num-workers=0"),
+                *(f"--{name}={value}" for name, (value,) in method.own.items() if name[0] != "@"),
                 *(f"--max-tokens={BATCH_TOKENS['tiny']}", f"--max-update={args.updates}"),
                 *("--no-save", "--disable-validation", f"--save-dir={scratch}"),
             ]

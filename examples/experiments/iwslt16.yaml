@@ -8,6 +8,8 @@ noise: none
 metric: bleu
 lenpen: 1
 idle-flags: warn
+keep-split: true  # So that scores can be set beside published ones.
+shared-settings: none
 joined-dictionary: true
 bpe-merges: 20000
 # The papers split words with Moses, and their dictionaries hold the pieces of training alone.

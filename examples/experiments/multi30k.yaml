@@ -7,6 +7,8 @@ noise: none
 metric: bleu
 lenpen: 1
 idle-flags: warn
+keep-split: true  # So that scores can be set beside published ones.
+shared-settings: none
 lowercase: true
 joined-dictionary: true
 bpe-merges: 4000

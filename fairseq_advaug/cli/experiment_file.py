@@ -1,6 +1,8 @@
 """An experiment as YAML. Each key is an option, so the command's own parser reads the values."""
 
 import argparse
+import json
+import logging
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -8,12 +10,15 @@ from typing import Any, NoReturn
 
 import yaml
 
-from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.common.lines import text_lines
+from fairseq_advaug.common.outputs import LEDGER_NAME, OutputFile, enter_in_ledger, is_written_by
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 
+logger = logging.getLogger(__name__)
+
 FILE_NAME = "experiment.yaml"
+_OTHER_NAME = "experiment.filled.yaml"  # If a file of the user's, or an edited one, has that name.
 _HEADER = (
     "# Each run of fairseq-advaug rewrites this file. Give it, or an edited copy, as --config.\n"
 )
@@ -38,15 +43,21 @@ def _load(path: Path) -> dict[str, Any]:
     return dict(zip(keys, content.values(), strict=True))
 
 
+def _actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
+    """By their keys in a file."""
+    actions = {
+        next(x[2:] for x in each.option_strings if x[1] == "-"): each for each in parser._actions
+    }
+    return {key: action for key, action in actions.items() if key not in _NOT_IN_A_FILE}
+
+
 def read_options(path: Path, parser: argparse.ArgumentParser) -> argparse.Namespace:
     def refuse(message: str) -> NoReturn:
         raise UsageError(f"{path}: {message}")
 
-    actions = {action.option_strings[-1][2:]: action for action in parser._actions}
-    actions["header"] = actions.pop("no-header")
-    words, flags = [], {}
+    actions, words, flags = _actions(parser), [], {}
     for key, value in _load(path).items():
-        if key not in (*actions, *_FLAG_LISTS) or key in _NOT_IN_A_FILE:
+        if key not in (*actions, *_FLAG_LISTS):
             refuse(f"`{key}` is no option of an experiment; see --help")
         items = [value] if isinstance(value, str) else value
         rows = items if key == "test" else [items]
@@ -71,29 +82,43 @@ def read_options(path: Path, parser: argparse.ArgumentParser) -> argparse.Namesp
                 [f"--{key}"] if value.lower() == "true" else ["--no-header"] * (key == "header")
             )
         elif actions[key].nargs is None:
-            words.append(f"--{key}={','.join(items)}")
+            is_repeatable = key in ("validpref", "testpref")  # A path may hold a comma.
+            words += [f"--{key}={each}" for each in (items if is_repeatable else [",".join(items)])]
         else:
             words += [word for row in rows for word in (f"--{key}", *row)]
     parser.error = refuse  # type: ignore[method-assign]
     return argparse.Namespace(**vars(parser.parse_args(words)) | flags)
 
 
-def write_back(experiment: Experiment, parser: argparse.ArgumentParser) -> None:
+def _has_our_header(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(_HEADER.encode())
+
+
+def own_folder(path: Path, named: Path | None) -> dict[str, Path]:
+    """The file that a run wrote belongs to its folder, also once that has been copied or moved."""
+    folder = path.parent
+    is_in_its_folder = path.name in (FILE_NAME, _OTHER_NAME) and (folder / "stages").is_dir()
+    if (
+        not (named and is_in_its_folder and _has_our_header(path))
+        or folder.resolve() == named.resolve()
+    ):
+        return {}
+    logger.warning(f"note: working in {folder}, where {path.name} lies; --out names another folder")
+    return {"out": folder}
+
+
+def write_down(parser: argparse.ArgumentParser, experiment: Experiment) -> None:
     """With every option of the command. Those that are unset, or left to the machine, are null."""
-    values = asdict(experiment) | experiment.prepare
-    names = [action.dest for action in parser._actions] + ["flags"]
-    content: dict[str, Any] = {name.replace("_", "-"): values.get(name) for name in names}
-    content = {
-        key: shlex.join(value)
-        if key in _FLAG_LISTS
-        else str(value)
-        if isinstance(value, Path)
-        else value
-        for key, value in content.items()
-        if key not in _NOT_IN_A_FILE
-    }
+    # No option turns --validate-only off, so it is not handed on.
+    values: dict[str, Any] = asdict(experiment) | experiment.prepare | {"validate_only": False}
+    content = {key: values.get(action.dest) for key, action in _actions(parser).items()}
+    content |= {key: shlex.join(values[key.replace("-", "_")]) for key in _FLAG_LISTS}
+    plain = json.loads(json.dumps(content, default=str))  # Without paths and tuples.
+    text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=1000)
     path = experiment.out / FILE_NAME
-    if path.exists() and not path.read_bytes().startswith(_HEADER.encode()):
-        path = path.with_suffix(".filled.yaml")  # The user's own file has that name.
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
-    write_whole(path, (_HEADER + text).encode())
+    if not (experiment.out / LEDGER_NAME).exists():  # The folder is older than the ledgers.
+        for each in filter(_has_our_header, (path, path.with_name(_OTHER_NAME))):
+            enter_in_ledger(each, "compare")
+    if path.exists() and not is_written_by(path, "compare"):
+        path = path.with_name(_OTHER_NAME)
+    OutputFile(path, "compare", flag="--out").write((_HEADER + text).encode())

@@ -6,17 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.cli import prepare
-from fairseq_advaug.cli.experiment_file import read_options
-from fairseq_advaug.experiments.experiment import (
-    DEFAULT_EPOCHS,
-    DEFAULT_PIECES,
-    FINE_TUNING_EPOCHS,
-    GENERATIONS,
-    Experiment,
-    fold_flags,
-)
-from fairseq_advaug.experiments.methods import method_names
-from fairseq_advaug.experiments.presets import SIZES, STANDARD_NOISE
+from fairseq_advaug.cli.experiment_file import own_folder, read_options
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments import presets
+from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment, option
+from fairseq_advaug.experiments.flags import as_words, parse_flags, same_values
+from fairseq_advaug.runner.resources import EXECUTORS
 
 _OWN = {entry.name for entry in fields(Experiment)}
 _OF_THE_COMMAND = ("command", "config", "dry_run", "check_options")
@@ -24,8 +19,10 @@ _OF_THE_COMMAND = ("command", "config", "dry_run", "check_options")
 _RIVALS = [
     [{"epochs"}, {"updates"}],
     [{"data"}, {"trainpref"}, {"source_file", "target_file"}],
-    [{"pieces"}, {"bpe_merges"}, {"sentencepiece"}, {"pretrained"}],
+    [{"pieces"}, {"bpe_merges"}, {"sentencepiece"}, {"pretrained"}, {"start"}],
 ]
+# Flags of fairseq-train that say what an option says.
+_AS_OPTIONS = {"max-epoch": ("epochs", int), "user-dir": ("user_dir", Path)}
 
 
 def _listed(text: str) -> list[str]:
@@ -49,8 +46,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-s", "--source-lang", metavar="LANG", help="such as en, yor or pt_BR")
     add("-t", "--target-lang", metavar="LANG")
     add("--trainpref", metavar="PREFIX", help="PREFIX.LANG, or a TSV, CSV, JSON Lines or TMX file")
-    add("--validpref", type=prepare.prefixes, metavar="PREFIX")
-    add("--testpref", type=prepare.prefixes, metavar="PREFIX", help="or several, with commas")
+    add("--validpref", type=prepare.prefixes, action="extend", metavar="PREFIX")
+    add(
+        "--testpref",
+        type=prepare.prefixes,
+        action="extend",
+        metavar="PREFIX",
+        help="or several, with commas",
+    )
     for flag in ("--source-file", "--target-file"):
         add(flag, type=Path, metavar="FILE", help="in place of --trainpref")
     add("--data", type=Path, metavar="FOLDER", help="a prepared folder, in place of raw text")
@@ -75,16 +78,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--method",
         type=_listed,
         metavar="NAME[@SETTING=VALUE],...",
-        help=f"the baseline first, of {', '.join(method_names())}; + joins them "
-        "(default: baseline,recommended)",
+        help=f"the baseline first, of {', '.join([presets.RECOMMENDED, *presets.PRESETS])}, and "
+        "any term or augmentation; + joins them (default: baseline,recommended)",
     )
+    small = ",".join(map("=".join, presets.SHARED_ON_SMALL_CORPUS.items()))
+    add(
+        "--shared-settings",
+        type=_listed,
+        metavar="SETTING=VALUE,...",
+        help=f"what every method starts from, or none (default: {small} from scratch on up to "
+        f"{presets.MOST_PAIRS_OF_SMALL_CORPUS:,} pairs, and else one stage without averaging)",
+    )
+    add("--from", dest="start", type=Path, metavar="BUNDLE", help="train this model further")
     add("--seeds", type=int, metavar="N", help="runs of each method (default: 1)")
-    add("--size", choices=SIZES, help=f"default: {Experiment.size}")
+    add("--size", choices=presets.SIZES, help=f"default: {Experiment.size}")
     add(
         "--epochs",
         type=int,
         metavar="N",
-        help=f"default: {DEFAULT_EPOCHS}, or {FINE_TUNING_EPOCHS} for a pretrained model",
+        help=f"default: {presets.Size.epochs}, or {presets.FINE_TUNING.epochs} for a trained model",
     )
     add("--updates", type=int, metavar="N", help="in place of --epochs")
     add("--lm-epochs", type=int, metavar="N", help=f"at most (default: {Experiment.lm_epochs})")
@@ -99,8 +111,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--idle-flags", choices=["refuse", "warn"], help="of flags after -- that change no method")
 
     add = parser.add_argument_group("back-translation").add_argument
-    add("--monolingual", type=Path, metavar="FILE", help="raw text in the target language")
-    add("--generation", choices=GENERATIONS, help="default: beam+noise")
+    add(
+        "--monolingual",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="raw text in the target language",
+    )
+    add("--generation", choices=presets.GENERATIONS, help="default: beam+noise")
     add("--upsample", type=int, metavar="N", help="how often an epoch has a real pair (default: 1)")
     add("--tag", metavar="SYMBOL", help="starts each synthetic source, such as '<BT>'")
     add("--shard-lines", type=int, metavar="N", help="lines of one job (default: 10000)")
@@ -114,7 +133,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--noise",
         type=_listed,
         metavar="KIND:RATE,...",
-        help=f"noisy test sets, or none (default: {','.join(STANDARD_NOISE)})",
+        help=f"noisy test sets, or none (default: {','.join(presets.STANDARD_NOISE)})",
     )
     add("--keyboard", metavar="NAME_OR_FILE", help="of the typos (default: the source language's)")
     add("--misspellings", type=Path, metavar="FILE", help="for --noise misspell:RATE")
@@ -133,28 +152,54 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("machines").add_argument
-    add("--executor", choices=["local", "slurm"], help="default: local")
+    add("--executor", choices=EXECUTORS, help="default: local")
     add("--jobs", type=int, metavar="N", help="stages at once (default: 1, or 16 on Slurm)")
     add("--threads", type=int, metavar="N", help="of each (default: its share, or 1 on Slurm)")
     add("--gpus", type=int, metavar="N", help="of each (default: its share, or 1 on Slurm)")
     add("--slurm", nargs="+", metavar="NAME=VALUE", help="sbatch's options, as partition=gpu")
+    add(
+        "--fp32",
+        action="store_const",
+        const=True,
+        help="in place of fp16 on a GPU, and of bf16 on a CPU that has it",
+    )
 
 
 def _given(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: value for name, value in vars(args).items() if value is not None}
-    return fold_flags({k: v for k, v in given.items() if k not in _OF_THE_COMMAND})
+    given = {k: v for k, v in vars(args).items() if v is not None and k not in _OF_THE_COMMAND}
+    if "flags" not in given:
+        return given
+    flags = parse_flags(given["flags"])
+    for flag, (name, kind) in {**_AS_OPTIONS, "max-update": ("updates", int)}.items():
+        if flag not in flags:
+            continue
+        if name in given and not same_values([str(given[name])], flags[flag]):
+            raise UsageError(f"{option(name)} and --{flag} have different values; give one")
+        try:
+            (value,) = map(kind, flags[flag])
+        except ValueError:
+            raise UsageError(f"--{flag} takes one value, not '{' '.join(flags[flag])}'") from None
+        given |= {name: value} if flag in _AS_OPTIONS else {}
+    return given | {"flags": as_words({k: v for k, v in flags.items() if k not in _AS_OPTIONS})}
 
 
 def experiment_of(
-    args: argparse.Namespace, parser: argparse.ArgumentParser, defaults: dict[str, Any]
+    args: argparse.Namespace, parser: argparse.ArgumentParser, **defaults: Any
 ) -> Experiment:
     """`parser` is the command's own, by which a file's keys are read."""
-    options = _given(args)
+    typed = _given(args)
     stored = _given(read_options(args.config, parser)) if args.config else {}
     for rivals in _RIVALS:
-        if any(names & options.keys() for names in rivals):
-            replaced = set().union(*(names for names in rivals if not names & options.keys()))
+        if any(names & typed.keys() for names in rivals):
+            replaced = set().union(*(names for names in rivals if not names & typed.keys()))
             stored = {name: value for name, value in stored.items() if name not in replaced}
-    options = defaults | stored | options
-    shared = {name: value for name, value in options.items() if name not in _OWN}
-    return Experiment(**{k: v for k, v in options.items() if k in _OWN}, prepare=shared)
+    if args.config and "out" not in typed:
+        stored |= own_folder(args.config, stored.get("out"))
+    options = defaults | stored | typed
+    if (cap := parse_flags(options.get("flags", ())).get("max-update")) and "epochs" not in options:
+        options["updates"] = int(cap[0])
+    own: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in options.items() if k in _OWN
+    }
+    of_prepare = {name: value for name, value in options.items() if name not in _OWN}
+    return Experiment(**own, prepare=of_prepare, typed=frozenset(typed))

@@ -1,55 +1,58 @@
-"""An experiment: all that `compare` and `tune` are told, by options or by a file."""
+"""An experiment: all that `compare` and `tune` are told, by options or by a file.
+
+Each field is the option of that name. None leaves the choice to `compare.check`.
+"""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.flags import Flags, as_words, parse_flags, same_values
-from fairseq_advaug.pretrained.description import is_pretrained
+from fairseq_advaug.experiments.flags import Flags, parse_flags
+from fairseq_advaug.runner.resources import Resources
 
-GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-translation.
-    "beam": "--beam 5",
-    "beam+noise": "--beam 5",
-    "sampling": "--beam 1 --sampling",
-    "top10": "--beam 1 --sampling --sampling-topk 10",
-}
-_BACK_TRANSLATION = {
-    "generation": "beam+noise",
-    "upsample": 1,
-    "tag": None,
-    "shard_lines": 10_000,
-    "reverse_epochs": 30,
-}
-_COUNTS = (
-    *("seeds", "epochs", "updates", "lm_epochs", "pieces", "beam", "jobs", "threads"),
-    *("upsample", "shard_lines", "reverse_epochs", "trials", "trials_at_once", "min_letters"),
-)
-DEFAULT_EPOCHS = 40
-FINE_TUNING_EPOCHS = 10
+NONE = "none"  # As the whole of --noise or --shared-settings.
 DEFAULT_PIECES = 4000
+_COUNTS = (
+    *("seeds", "epochs", "updates", "lm_epochs", "pieces", "beam", "upsample", "shard_lines"),
+    *("reverse_epochs", "trials", "trials_at_once", "min_letters"),
+)
 
 
-@dataclass
-class Experiment:
-    """Each field is the option of that name. None leaves the choice to the engine."""
-
-    out: Path = Path("runs/compare")
-
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
     data: Path | None = None
     trainpref: str | None = None
     source_file: Path | None = None
     target_file: Path | None = None
-    validpref: list[str] = field(default_factory=list)
-    testpref: list[str] = field(default_factory=list)
-    test: list[list[str]] = field(default_factory=list)  # Each: name, source, references.
+    validpref: Sequence[str] = ()
+    testpref: Sequence[str] = ()
+    test: Sequence[Sequence[str]] = ()  # Each: name, source, references.
     source_lang: str | None = None
     target_lang: str | None = None
     pieces: int | None = None
+    keep_split: bool = False
     prepare: dict[str, Any] = field(default_factory=dict)  # The options shared with `prepare`.
 
-    method: list[str] = field(default_factory=lambda: ["baseline", "recommended"])
+    @property
+    def langs(self) -> tuple[str, str]:
+        if not self.source_lang or not self.target_lang or self.source_lang == self.target_lang:
+            raise UsageError("name the two languages with -s and -t, such as -s en -t yor")
+        return self.source_lang, self.target_lang
+
+    @property
+    def test_files(self) -> dict[str, list[Path]]:
+        """Of each --test, the source and the references."""
+        return {name: list(map(Path, files)) for name, *files in self.test}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    method: Sequence[str] = ("baseline", "recommended")
+    shared_settings: Sequence[str] | None = None
+    start: Path | None = None  # --from
     seeds: int = 1
     size: str = "tiny"
     epochs: int | None = None
@@ -57,107 +60,99 @@ class Experiment:
     lm_epochs: int = 20
     half_life_runs: float = 2.5
     user_dir: Path | None = None
-    flags: list[str] = field(default_factory=list)
-    default_flags: list[str] = field(default_factory=list)
+    flags: Sequence[str] = ()  # Those after --.
+    default_flags: Sequence[str] = ()
     idle_flags: str = "refuse"
 
-    monolingual: Path | None = None
-    generation: str | None = None
-    upsample: int | None = None
-    tag: str | None = None
-    shard_lines: int | None = None
-    reverse_epochs: int | None = None
+    @property
+    def user_flags(self) -> Flags:
+        return parse_flags(self.flags)
 
+
+@dataclass(frozen=True, kw_only=True)
+class BackTranslationOptions:
+    monolingual: Sequence[Path] = ()
+    generation: str = "beam+noise"
+    upsample: int = 1
+    tag: str | None = None
+    shard_lines: int = 10_000
+    reverse_epochs: int = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
     metric: str = "chrf++"
     beam: int = 5
-    lenpen: list[float] = field(default_factory=lambda: [1.0])
-    noise: list[str] = field(default_factory=list)
+    lenpen: Sequence[float] = (0.6, 1.0, 1.5, 2.0, 3.0)
+    noise: Sequence[str] = ()
     keyboard: str | None = None
     misspellings: Path | None = None
     min_letters: int | None = None
     stock_bleu: bool = False
     validate_only: bool = False
 
+
+@dataclass(frozen=True, kw_only=True)
+class MachineOptions:
     executor: str = "local"
     jobs: int | None = None
     threads: int | None = None
     gpus: int | None = None
-    slurm: list[str] = field(default_factory=list)
+    slurm: Sequence[str] = ()
+    fp32: bool = False
 
-    space: list[str] = field(default_factory=list)  # These three are for `tune` alone.
-    trials: int | None = None
-    trials_at_once: int | None = None
+
+@dataclass(frozen=True, kw_only=True)
+class TuningOptions:
+    space: Sequence[str] = ()
+    trials: int = 10
+    trials_at_once: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(
+    DataOptions,
+    TrainingOptions,
+    BackTranslationOptions,
+    ScoringOptions,
+    MachineOptions,
+    TuningOptions,
+):
+    out: Path = Path("runs/compare")
+    # The options of the command line. A file's may be meant for methods that are not run today.
+    typed: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __post_init__(self) -> None:
         for name in _COUNTS:
             if (value := getattr(self, name)) is not None and value < 1:
-                raise UsageError(f"{_option(name)} takes a whole number above 0, not {value}")
+                raise UsageError(f"{option(name)} takes a whole number above 0, not {value}")
         if not self.method:
             raise UsageError("--method names none; give one or more, with commas")
-        if not all(map(math.isfinite, self.lenpen)) or not 0 <= self.half_life_runs < math.inf:
-            raise UsageError("--lenpen takes numbers, and --half-life-runs one of 0 or more")
+        if not 0 <= self.half_life_runs < math.inf:
+            raise UsageError("--half-life-runs takes a number of 0 or more")
         if ":" in str(self.out):
             raise UsageError(f"--out '{self.out}' has a colon, at which fairseq splits a path")
         if self.validate_only and self.stock_bleu:
             raise UsageError("--stock-bleu scores the test set; leave out it or --validate-only")
-        if self.slurm and self.executor != "slurm":
-            raise UsageError("--slurm has no effect without --executor slurm")
-        for name, default in _BACK_TRANSLATION.items():
-            if self.monolingual is None and getattr(self, name) is not None:
-                raise UsageError(f"{_option(name)} has no effect without --monolingual")
-            if self.monolingual is not None and getattr(self, name) is None:
-                setattr(self, name, default)
-        flags = parse_flags(self.flags)
-        self.flags = as_words({name: flags[name] for name in flags if name not in _FOLDED})
-        if "max-update" in flags and not self.epochs:
-            self.updates = int(flags["max-update"][0])
-        if not (self.epochs or self.updates):
-            self.epochs = FINE_TUNING_EPOCHS if self.fine_tunes else DEFAULT_EPOCHS
-        self.jobs = self.jobs or (16 if self.executor == "slurm" else 1)
+        if len(self.validpref) > 1:
+            raise UsageError("--validpref takes one set, on which the winner is chosen; join yours")
+        for each in () if self.monolingual else fields(BackTranslationOptions):
+            if each.name in self.typed or getattr(self, each.name) != each.default:
+                raise UsageError(f"{option(each.name)} has no effect without --monolingual")
 
     @property
-    def fine_tunes(self) -> bool:
-        """Whether its runs start from a model of transformers."""
-        folder = self.data or self.prepare.get("like")
-        return is_pretrained(folder) if folder else "pretrained" in self.prepare
-
-    @property
-    def user_flags(self) -> Flags:
-        return parse_flags(self.flags)
-
-    @property
-    def weak_flags(self) -> Flags:
-        """Those that any method may override, or have no use for."""
-        flags = parse_flags(self.default_flags, "in --default-flags")
-        if self.monolingual:
-            flags |= {"upsample-primary": (str(self.upsample),), "advaug-synthetic-part": ("1",)}
-            flags |= {"advaug-protect": (self.tag,)} if self.tag else {}
-        return flags
+    def resources(self) -> Resources:
+        machine = self.executor, self.jobs, self.threads, self.gpus, self.slurm
+        return Resources(*machine, cpu="cpu" in self.user_flags, user_dir=self.user_dir)
 
     def without_back_translation(self) -> "Experiment":
-        unset: dict[str, Any] = dict.fromkeys(_BACK_TRANSLATION)
-        return replace(self, monolingual=None, **unset)
+        return replace(self, typed=frozenset(), **asdict(BackTranslationOptions()))
+
+    @property
+    def like(self) -> Path | None:
+        """The folder whose tokeniser and dictionaries raw text is to get."""
+        return self.start or self.prepare.get("like")
 
 
-_FOLDED = {"max-epoch": ("epochs", int), "user-dir": ("user_dir", Path)}
-
-
-def fold_flags(given: dict[str, Any]) -> dict[str, Any]:
-    """Some flags of fairseq-train say what an option says. The two must then agree."""
-    flags = parse_flags(given.get("flags", []))
-    for flag, (name, kind) in {**_FOLDED, "max-update": ("updates", int)}.items():
-        if flag not in flags:
-            continue
-        if name in given and not same_values([str(given[name])], flags[flag]):
-            raise UsageError(f"{_option(name)} and --{flag} have different values; give one")
-        try:
-            (value,) = map(kind, flags[flag])
-        except ValueError:
-            raise UsageError(f"--{flag} takes one value, not '{' '.join(flags[flag])}'") from None
-        if flag in _FOLDED:
-            given = given | {name: value}
-    return given
-
-
-def _option(name: str) -> str:
+def option(name: str) -> str:
     return f"--{name.replace('_', '-')}"

@@ -1,43 +1,48 @@
-"""The named methods and the model sizes. Nothing else in the project lists them."""
+"""The named methods, the model sizes and the other defaults. Nothing else lists them."""
 
 from dataclasses import dataclass
-
-from fairseq_advaug.noise.keyboards import OF_LANGUAGES
 
 
 @dataclass(frozen=True)
 class Preset:
     terms: str = "clean"  # As --advaug-terms takes them.
-    settings: str = ""  # As they follow a method's name. The user's own override them.
+    settings: str = ""  # As they follow a method's name. They override the shared settings.
     augment: str = ""  # As --augment takes them.
+    fallback: str = ""  # Further settings, which the shared ones override.
 
 
-RECOMMENDED, DENSE, SPARSE, GENTLE = "recommended", "dense", "sparse", "gentle"
-_DENSE = Preset("clean,aut,simcut:weight=1", "@dropout=0.2@pretrain=30@average=10")
+_TWO_STAGES = "@pretrain=30@average=10"
 # Users' folders hold runs under these names, so a better recipe needs a new name.
 PRESETS = {
     "baseline": Preset(),
     "advaug": Preset("clean,aut,adv"),
-    RECOMMENDED: _DENSE,  # Unless the rule in recommendation.py picks another for the corpus.
-    DENSE: _DENSE,
-    SPARSE: Preset(
+    "dense": Preset("clean,aut,simcut:weight=1", "@dropout=0.2", fallback=_TWO_STAGES),
+    "sparse": Preset(
         "clean",
-        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@average=5",
+        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5",
         "lexicon:prob=0.4:gloss=0.6,join:prob=0.5,pointers",
     ),
-    GENTLE: Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),
+    "gentle": Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),
     "robust": Preset(
         "clean,simcut:weight=1:noisy=true",
-        "@dropout=0.2@pretrain=30@average=10@inline-casing=true@noisy-pretrain=true",
+        "@dropout=0.2@inline-casing=true@noisy-pretrain=true",
         "copy:prob=0.1,typos:prob=0.2,spacing:prob=0.02,casing:prob=0.15,diacritics:prob=0.1,"
         "punctuation:prob=0.1",
+        _TWO_STAGES,
     ),
     "mixup": Preset("mixup"),
 }
-PRETRAINING_FLAGS = [
-    "--dropout",
-    "0.2",
-]  # @pretrain is the baseline with these, on both directions.
+# What this name stands for in a new folder. These two may change, as a folder keeps its own.
+RECOMMENDED = "recommended"
+RECOMMENDED_FROM_SCRATCH, RECOMMENDED_FOR_PRETRAINED = "dense", "gentle"
+
+# What every method starts from, so that the baseline has all that is not the method. These may
+# change too. The smaller corpora overfit, and 30 further epochs cost them little.
+MOST_PAIRS_OF_SMALL_CORPUS = 50_000
+SHARED_ON_SMALL_CORPUS = {"pretrain": "30", "average": "10", "dropout": "0.3"}
+ONE_STAGE = {"pretrain": "0", "average": "0"}
+
+PRETRAINING_FLAGS = {"dropout": ("0.2",)}  # @pretrain is the baseline with these.
 # With @noisy-pretrain. It is the same for every method, so that they can share that stage.
 PRETRAINING_NOISE = "copy:prob=0.15,typos:prob=0.08,casing:prob=0.1"
 DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
@@ -45,12 +50,13 @@ DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is n
 
 @dataclass(frozen=True)
 class Size:
-    dropout: float
+    dropout: float | None  # None keeps a pretrained model's own.
     lr: float
     warmup_updates: int
-    max_tokens: int  # Of one device's batch.
-    batches_an_update: int  # Over all devices.
+    max_tokens: int  # Of a batch.
+    batches_an_update: int
     lm_size: str
+    epochs: int = 40
 
 
 SIZES = {
@@ -59,10 +65,18 @@ SIZES = {
     "base": Size(0.1, 7e-4, 4000, 4096, 8, "base"),
     "big": Size(0.3, 5e-4, 4000, 3584, 8, "base"),
 }
-SHARED_FLAGS = (
+# For a model that has been trained before. Its rate depends on the model: see origin.py.
+FINE_TUNING = Size(None, 0, 100, 1024, 1, "tiny", epochs=10)
+USUAL_FLAGS = (
     "--task augmented_translation --criterion advaug --label-smoothing 0.1 --optimizer adam "
     "--adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt --skip-invalid-size-inputs-valid-test "
     "--num-workers 0 --log-format simple"
 )
-KEYBOARDS = OF_LANGUAGES  # The name that scripts know.
+GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-translation.
+    "beam": "--beam 5",
+    "beam+noise": "--beam 5",
+    "sampling": "--beam 1 --sampling",
+    "top10": "--beam 1 --sampling --sampling-topk 10",
+}
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")
+DEFAULT_SPACE = ("dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log")  # Of `tune`.

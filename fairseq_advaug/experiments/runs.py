@@ -1,28 +1,28 @@
-"""From a method and a seed to the stages that train it, with their flags of fairseq-train."""
+"""From a method and a seed to the stages that train it, each with its fairseq-train command."""
 
 import math
 import os
 import re
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairseq.data.data_utils import load_indexed_dataset
-
 from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.choices import parse_augmentations
+from fairseq_advaug.common.digests import key_of
 from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
-from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.data import BothWays, Data
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.fine_tuning import size_of
 from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, parse_flags, plain_value
-from fairseq_advaug.experiments.layers import Chosen, choose_flags
-from fairseq_advaug.experiments.methods import Method, parse_method
-from fairseq_advaug.experiments.own_code import own_code
-from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE, SIZES
-from fairseq_advaug.experiments.training import (
+from fairseq_advaug.experiments.methods import Layer, Method
+from fairseq_advaug.experiments.origin import origin_of
+from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE
+from fairseq_advaug.experiments.resolve import SIDES, Resolved, resolve
+from fairseq_advaug.experiments.schedule import schedule_of, spread_over, tokens_within
+from fairseq_advaug.experiments.stages.own_code import own_code
+from fairseq_advaug.experiments.stages.text import BothWays
+from fairseq_advaug.experiments.stages.training import (
     BEST,
     LAST,
     Average,
@@ -30,90 +30,109 @@ from fairseq_advaug.experiments.training import (
     Length,
     Training,
 )
-from fairseq_advaug.model.pretrained.architecture import ARCH
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
-from fairseq_advaug.runner.store import key_of
-from fairseq_advaug.terms.base import TERMS
+from fairseq_advaug.terms.base import TERMS, split_terms
 
 _PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
-_WITH_WARM_UP = {
-    *("inverse_sqrt", "fixed", "cosine", "polynomial_decay", "reduce_lr_on_plateau", "step"),
-}
 # Flags that shape the model, which its earlier stages must then have too.
 _SHAPE = re.compile(
     r"(en|de)coder-.*|share-.*|.*-positions|.*-embeddings?|arch|activation-fn|adaptive-.*"
     r"|(no-)?cross-.*attention|advaug-lora-.*"
 )
 _LONGEST_NAME = 160  # In characters. A file system allows 255 bytes.
+_NO_AVERAGE = {"@average": ("0",)}  # For a stage that another follows.
 Start = tuple[Training, str]  # An earlier stage, and the name of its checkpoint.
 
 
 @dataclass(frozen=True)
-class Run:
+class Trained:
     """One method with one seed."""
 
-    method: Method
+    system: str
     seed: int
+    resolved: Resolved
     data: Data
     training: Training  # The last of its stages of training.
-    model: Path  # The checkpoint that is scored.
-    last_stage: Stage  # It writes that checkpoint.
+    average: Average | None = None
 
     @property
     def name(self) -> str:
         return self.training.name
 
+    @property
+    def last_stage(self) -> Stage:
+        return self.average or self.training
+
+    @property
+    def model(self) -> Path:
+        """The checkpoint that is scored."""
+        return self.average.outputs[0] if self.average else self.training.folder / BEST
+
 
 @dataclass(frozen=True)
-class RunPlanner:
+class Planner:
     """Makes stages, and runs none. Stages of one name are the same work."""
 
     experiment: Experiment
-    gpus: int  # Of each run.
+    gpus: int = 0  # Of each run.
+    cpu_has_bf16: bool = False
 
-    def run(self, method: Method, seed: int, data: Data, share: float = 1) -> Run:
+    def run(self, method: Method, seed: int, data: Data, share: float = 1) -> Trained:
         """With a `share`, it stops early, on the schedule of the whole length."""
         experiment, name = self.experiment, f"{_folder_name(method.name)}-seed{seed}"
-        if (method.pretrain or method.both_ways) and not data.is_joined:
-            raise UsageError(
-                f"--method {method.name} trains on both directions, which needs a joined "
-                "dictionary; prepare with --joined-dictionary, or set @pretrain=0@both-ways=0"
-            )
+        resolved = resolve(method, experiment, data.is_joined)
+        plain = Method(preset=_shape(method.preset), own=_shape(method.own) | _NO_AVERAGE)
         start: Start | None = None
-        shape = {flag: v for flag, v in method.own_flags.items() if _SHAPE.fullmatch(flag)}
-        off = set(filter(_SHAPE.fullmatch, method.switched_off))
-        plain = replace(parse_method("baseline"), own_flags=shape, switched_off=off)
-        if method.pretrain:
-            own = f"-shape{key_of([shape, sorted(off)])[:6]}" if shape or off else ""
-            first = replace(plain, preset_flags=parse_flags(PRETRAINING_FLAGS))
-            if method.noisy_pretrain:
-                first.augment, own = PRETRAINING_NOISE, f"{own}-noisy"
-            shared = f"pretrain{method.pretrain}{data.suffix}{own}-seed{seed}"
-            length = Length(method.pretrain)
-            start = self.training(shared, first, seed, data, length, both_ways=True), LAST
-        if method.warm:
-            length = Length(method.warm)
-            start = self.training(f"{name}/warm", plain, seed, data, length, start), BEST
-        if method.both_ways:
-            early, length = replace(method, average=0), Length(method.both_ways)
-            start = self.training(f"{name}/both-ways", early, seed, data, length, start, True), LAST
+        if epochs := resolved.count("pretrain"):
+            is_noisy = resolved.settings.get("noisy-pretrain") == "true"
+            start = self._pretraining(plain, epochs, is_noisy, seed, data), LAST
+        if epochs := resolved.count("warm"):
+            start = self._training(f"{name}/warm", plain, seed, data, Length(epochs), start), BEST
+        if epochs := resolved.count("both-ways"):
+            early, length = replace(method, own={**method.own, **_NO_AVERAGE}), Length(epochs)
+            start = (
+                self._training(f"{name}/both-ways", early, seed, data, length, start, True),
+                LAST,
+            )
         length = Length(experiment.epochs or 0, experiment.updates or 0)
-        length = Length(method.epochs) if method.epochs else length
-        training = self.training(name, method, seed, data, length, start, share=share)
-        if not method.average:
-            return Run(method, seed, data, training, training.folder / BEST, training)
+        length = Length(resolved.count("epochs")) if resolved.count("epochs") else length
+        training = self._training(name, method, seed, data, length, start, share=share)
+        if not resolved.count("average"):
+            return Trained(method.name, seed, resolved, data, training)
+        settings: dict[str, object] = {"epochs": resolved.count("average")}
+        if not start and "@average" not in {*method.preset, *method.own}:
+            settings["a quarter at most"] = True  # The first epochs from scratch would spoil it.
         average = Average(
             out=experiment.out,
             name=f"{name}/average",
             outputs=[training.folder / "average.pt"],
-            settings={"epochs": method.average},
+            settings=settings,
             inputs={"checkpoint": training.folder / LAST},
             needs=[training],
         )
-        return Run(method, seed, data, training, average.outputs[0], average)
+        return Trained(method.name, seed, resolved, data, training, average)
 
-    def training(
+    def _pretraining(
+        self, plain: Method, epochs: int, is_noisy: bool, seed: int, data: Data
+    ) -> Training:
+        """Its name holds all that tells it from another method's, so equal ones are shared."""
+        name, shape = f"pretrain{epochs}{data.suffix}", _shape({**plain.preset, **plain.own})
+        if shape:
+            given = {flag: values for flag, values in shape.items() if values is not None}
+            name += f"-shape{key_of([given, sorted(shape.keys() - given)])[:6]}"
+        first = replace(plain, preset={**plain.preset, **PRETRAINING_FLAGS})
+        if is_noisy:
+            first, name = replace(first, augment=PRETRAINING_NOISE), f"{name}-noisy"
+        return self._training(f"{name}-seed{seed}", first, seed, data, Length(epochs), None, True)
+
+    def reverse_model(self, real: Data) -> Training:
+        turned = replace(real, corpus=BinaryFolder(real.corpus.path, *real.corpus.langs[::-1]))
+        length, plain = Length(self.experiment.reverse_epochs), Method(own=_NO_AVERAGE)
+        on_real_pairs = replace(self, experiment=self.experiment.without_back_translation())
+        return on_real_pairs._training("reverse", plain, 1, turned, length)
+
+    def _training(
         self,
         name: str,
         method: Method,
@@ -124,53 +143,56 @@ class RunPlanner:
         both_ways: bool = False,
         share: float = 1,
     ) -> Training:
-        experiment, folder = self.experiment, self.experiment.out / name
-        chosen = choose_flags(experiment, method, data.is_joined)
-        flags = dict(chosen.flags)
+        experiment, folder, langs = self.experiment, self.experiment.out / name, data.corpus.langs
+        resolved = resolve(method, experiment, data.is_joined)
+        flags = resolved.flags | {"seed": (str(seed),)}
+        flags |= {"source-lang": langs[:1], "target-lang": langs[1:]}
         if cap := int(flags.pop("max-update", ["0"])[0]):
             length = replace(length, updates=min(cap, length.updates or cap))
-        flags |= {"seed": (str(seed),), "source-lang": data.corpus.langs[:1]}
-        flags |= {"target-lang": data.corpus.langs[1:]}
         if start:
             flags.pop("finetune-from-model", None)
-        kinds: list[type] = [TERMS[each] for each in chosen.terms]
-        kinds += [each.kind for each in parse_augmentations(chosen.augment)]
+
+        # What the model is known by. No path and nothing of the machine is part of it.
+        kinds: list[type] = [TERMS[each] for each in split_terms(resolved.value("advaug-terms"))]
+        kinds += [each.kind for each in parse_augmentations(resolved.value("augment"))]
         inputs = data.files("train", "valid") | _named_files(flags)
         inputs |= own_code(kinds, experiment.user_dir)
         settings: dict[str, object] = {
             f"--{flag}": "a file"
             if f"file of --{flag}" in inputs
-            else list(map(plain_value, values))
-            for flag, values in flags.items()
+            else list(map(plain_value, words))
+            for flag, words in flags.items()
             if flag not in NEUTRAL
         }
+        tokens = sum(map(data.tokens, langs if both_ways else langs[1:]))
+        schedule = schedule_of(resolved, experiment, tokens, length)
+        if "advaug-curriculum-half-life" in schedule:
+            settings["--half-life-runs"] = experiment.half_life_runs
 
+        # Where it reads and writes.
         needs: list[Stage] = []
-        places: Flags = {"save-dir": (str(folder),), "user-dir": (str(self.user_dir),)}
-        path = data.path
+        path, places = data.path, {"save-dir": folder, "user-dir": self.user_dir}
         if both_ways:
             needs.append(links := BothWays.of(data, experiment.out))
             path, settings["both directions"] = links.outputs[0].parent, True
         if start:
             needs.append(start[0])
-            places["finetune-from-model"] = (str(start[0].folder / start[1]),)
-        if chosen.missing_lms:
+            places["finetune-from-model"] = start[0].folder / start[1]
+        if sides := resolved.missing_lms:
             needs.append(lms := self.language_models(data))
-            checkpoints = dict(zip(("source", "target"), lms.outputs, strict=True))
-            places |= {
-                f"augment-{side}-lm": (str(checkpoints[side]),) for side in chosen.missing_lms
-            }
-        if "tensorboard-logdir" in flags:
-            places["tensorboard-logdir"] = (os.path.join(*flags["tensorboard-logdir"], name),)
+            places |= {f"augment-{side}-lm": lms.outputs[SIDES.index(side)] for side in sides}
+        if logs := resolved.value("tensorboard-logdir"):
+            places["tensorboard-logdir"] = Path(logs, name)
 
-        schedule = self._schedule(chosen, data, length, both_ways)
-        if "advaug-curriculum-half-life" in schedule:
-            settings["--half-life-runs"] = experiment.half_life_runs
-        stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
-        given = experiment.user_flags | experiment.weak_flags | method.own_flags
+        given = {*experiment.user_flags, *parse_flags(experiment.default_flags), *method.own}
         if self.gpus and "num-workers" not in given and any(issubclass(x, InLoader) for x in kinds):
             flags["num-workers"] = ("1",)  # Or the GPU would wait for the work on text.
-        words = as_words(self._device(flags) | schedule | flags | stop.flags() | places)
+        stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
+        flags = self._precision(flags) | schedule | flags
+        if "distributed-world-size" not in resolved.flags:
+            flags |= spread_over(flags, max(self.gpus, 1))
+        words = as_words(flags | stop.flags() | {k: (str(v),) for k, v in places.items()})
+        lacks_tag = experiment.tag and data.is_to_come  # Only synthetic pairs bring it.
         run_name = f"{os.environ.get('WANDB_RUN_NAME') or experiment.out.resolve().name}/{name}"
         return Training(
             out=experiment.out,
@@ -184,56 +206,35 @@ class RunPlanner:
             environment={"WANDB_RUN_NAME": run_name},
             length=stop,
             schedule=schedule,
+            tokens=tokens_within(stop, tokens, schedule | resolved.flags),
+            rehearsal=[str(data.corpus.path), *words, *["--advaug-protect="] * bool(lacks_tag)],
         )
 
     @property
     def user_dir(self) -> Path:
         return self.experiment.user_dir or PLUGIN
 
-    def _device(self, flags: Flags) -> Flags:
-        if not self.gpus:
-            return {"cpu": ()}
-        usual = "advaug-bf16" if flags.get("arch") == (ARCH,) else "fp16"  # T5 overflows in fp16.
-        return {} if _PRECISIONS & set(flags) else {usual: ()}
+    @property
+    def cpu_flag(self) -> list[str]:
+        return [] if self.gpus else ["--cpu"]
 
-    def _schedule(self, chosen: Chosen, data: Data, length: Length, both_ways: bool) -> Flags:
-        """What follows from the length and from the number of devices, unless it is given."""
-        size, devices, given = size_of(self.experiment), max(self.gpus, 1), chosen.flags
-        batches = math.ceil(size.batches_an_update / devices)
-        total = length.updates
-        if length.epochs:
-            langs = data.corpus.langs[0 if both_ways else 1 :]
-            parts = [part for lang in langs for part in data.corpus.parts("train", lang)]
-            splits = [load_indexed_dataset(str(part)) for part in parts]  # They own their `sizes`.
-            tokens = sum(int(split.sizes.sum()) for split in splits)
-            batch = chosen.count("max-tokens") * chosen.count("update-freq", batches) * devices
-            estimate = length.epochs * (tokens * 5 // 4 // batch + 1)  # A fifth is padding.
-            total = min(estimate, total or estimate)
-        values = {
-            "distributed-world-size": devices,
-            "update-freq": batches,
-            "warmup-updates": min(size.warmup_updates, total // 2 + 1),
-            "advaug-curriculum-half-life": int(total * self.experiment.half_life_runs),
-        }
-        if "".join(given.get("lr-scheduler", ["fixed"])) not in _WITH_WARM_UP:
-            del values["warmup-updates"]
-        return {k: (str(v),) for k, v in values.items() if k not in given and k not in chosen.idle}
+    def _precision(self, flags: Flags) -> Flags:
+        """With the device. The weights are stored in a form that any precision can resume."""
+        device = parse_flags(self.cpu_flag)
+        if self.experiment.fp32 or _PRECISIONS & flags.keys():
+            return device
+        if self.gpus:  # T5 overflows in fp16.
+            return {"advaug-bf16" if origin_of(self.experiment).is_pretrained else "fp16": ()}
+        takes_bf16 = self.cpu_has_bf16 and flags["criterion"] == ("advaug",)
+        return device | ({"advaug-bf16": ()} if takes_bf16 else {})
 
     def language_models(self, data: Data, for_noise: bool = False) -> LanguageModels:
         """Both causal ones, or the source's bidirectional one, which no system trains with."""
         experiment, name = self.experiment, "noise-lm" if for_noise else f"lm{data.suffix}"
         folder, epochs = experiment.out / name, experiment.lm_epochs
-        kind = "--bidirectional" if for_noise else f"--size {SIZES[experiment.size].lm_size}"
-        device = [] if for_noise else as_words(self._device({}))
-        words = [
-            data.path,
-            "--save-dir",
-            folder,
-            *shlex.split(kind),
-            "--max-epoch",
-            epochs,
-            *device,
-        ]
+        kind = "--bidirectional" if for_noise else f"--size {origin_of(experiment).size.lm_size}"
+        device = [] if for_noise else self.cpu_flag or ["--fp16"] * (not experiment.fp32)
+        words = [data.path, "--save-dir", folder, *kind.split(), "--max-epoch", epochs, *device]
         return LanguageModels(
             out=experiment.out,
             name=name,
@@ -245,6 +246,10 @@ class RunPlanner:
         )
 
 
+def _shape(layer: Layer) -> dict[str, tuple[str, ...] | None]:
+    return {flag: values for flag, values in layer.items() if _SHAPE.fullmatch(flag)}
+
+
 def _folder_name(method: str) -> str:
     if len(method) <= _LONGEST_NAME:
         return method
@@ -252,17 +257,12 @@ def _folder_name(method: str) -> str:
 
 
 def _named_files(flags: Flags) -> dict[str, Path]:
-    options = split_entries("".join(flags["augment"]), "--augment").items()
-    of_options = {
-        f"file of {name}:{key}": Path(value)
-        for name, given in options
-        for key, value in given.items()
-        if key in ("keyboard", "bpe-codes") and os.path.isfile(value)
+    named = {
+        f"{name}:{key}": value
+        for name, options in split_entries("".join(flags["augment"]), "--augment").items()
+        for key, value in options.items()
+        if key in ("keyboard", "bpe-codes")
     }
-    return of_options | {
-        f"file of --{flag}": Path(values[0])
-        for flag, values in flags.items()
-        if flag.endswith(("-lm", "-file", "-model", "-codes", "-path"))
-        and values
-        and os.path.isfile(values[0])
-    }
+    endings = ("-lm", "-file", "-model", "-codes", "-path")
+    named |= {f"--{flag}": v[0] for flag, v in flags.items() if v and flag.endswith(endings)}
+    return {f"file of {name}": Path(x) for name, x in named.items() if os.path.isfile(x)}

@@ -6,12 +6,13 @@ from typing import Any
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.fine_tuning import learning_rate
 from fairseq_advaug.experiments.flags import plain_value
-from fairseq_advaug.experiments.layers import choose_flags
-from fairseq_advaug.experiments.methods import IdleSetting, Method, parse_method
+from fairseq_advaug.experiments.methods import IdleSetting, Method, flag_named, parse_method
+from fairseq_advaug.experiments.origin import origin_of
+from fairseq_advaug.experiments.presets import DEFAULT_SPACE
+from fairseq_advaug.experiments.resolve import Resolved, resolve
+from fairseq_advaug.terms.base import parse_terms
 
-DEFAULT_SPACE = ["dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log"]
 _NUMBER = r"\d+(?:\.\d+)?(?:e-?\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})\.\.({_NUMBER})(:log)?")
 
@@ -36,34 +37,74 @@ class Dimension:
             "where a logarithmic range starts above 0"
         )
 
-    def suggest(self, trial: Any) -> str:
-        """From one of Optuna's trials. A range between whole numbers has only those."""
+    @property
+    def is_whole(self) -> bool:
+        """A range between whole numbers has only those."""
+        return self.is_range and all(map(str.isdecimal, self.values))
+
+    def distribution(self, optuna: Any) -> Any:
+        kinds = optuna.distributions
         if not self.is_range:
-            return trial.suggest_categorical(self.name, self.values)
-        if all(map(str.isdecimal, self.values)):
-            return str(trial.suggest_int(self.name, *map(int, self.values), log=self.is_log))
+            return kinds.CategoricalDistribution(self.values)
+        if self.is_whole:
+            return kinds.IntDistribution(*map(int, self.values), log=self.is_log)
+        return kinds.FloatDistribution(*map(float, self.values), log=self.is_log)
+
+    def written(self, drawn: Any) -> str:
+        """As it follows @ in a method. Two digits make a short name."""
+        if self.is_whole or not self.is_range:
+            return str(drawn)
         low, high = map(float, self.values)
-        value = float(f"{trial.suggest_float(self.name, low, high, log=self.is_log):.2g}")
-        return plain_value(str(min(max(value, low), high)))  # Two digits make a short name.
+        return plain_value(str(min(max(float(f"{drawn:.2g}"), low), high)))
+
+    def value_in(self, resolved: Resolved) -> Any:
+        """A method's own value, as Optuna would draw it. None if it is unknown or lies outside."""
+        owner, _, option = self.name.rpartition(".")
+        terms = parse_terms(resolved.value("advaug-terms"))
+        owners = [
+            term for name, term in terms.items() if name == owner or (name != "clean" and not owner)
+        ]
+        found = {getattr(term, option.replace("-", "_"), None) for term in owners} - {None}
+        own = resolved.settings.get(option) or resolved.value(flag_named(option))
+        own = plain_value(str(found.pop()).lower() if len(found) == 1 else own)
+        if not self.is_range:
+            return next((each for each in self.values if plain_value(each) == own), None)
+        if not re.fullmatch(r"\d+" if self.is_whole else _NUMBER, own):
+            return None
+        low, high = map(float, self.values)
+        return (int if self.is_whole else float)(own) if low <= float(own) <= high else None
 
 
-def default_space(experiment: Experiment) -> list[str]:
-    if not experiment.fine_tunes:
+def default_space(experiment: Experiment) -> tuple[str, ...]:
+    if not (experiment.start or origin_of(experiment).is_pretrained):
         return DEFAULT_SPACE
-    rate = learning_rate(experiment, experiment.weak_flags | experiment.user_flags)
-    return ["dropout=0.0..0.3", f"lr={rate / 5:g}..{rate * 4:g}:log", *DEFAULT_SPACE[2:]]
+    rate = float(resolve(Method(), experiment).value("lr"))
+    return "dropout=0.0..0.3", f"lr={rate / 5:g}..{rate * 4:g}:log", *DEFAULT_SPACE[2:]
 
 
-def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Dimension]]:
-    """For each system, the dimensions that would change it, and that it has not set itself."""
-    dimensions = list(map(Dimension.parse, experiment.space))
+def space_of(experiment: Experiment, preset: str) -> dict[str, list[Dimension]]:
+    """For each system, the dimensions that would change it, and that it has not set itself.
+
+    `preset` is what `recommended` stands for.
+    """
+    is_default = tuple(experiment.space) in ((), default_space(experiment))
+    dimensions = list(map(Dimension.parse, experiment.space or default_space(experiment)))
     if len({each.name for each in dimensions}) < len(dimensions):
         raise UsageError("--space names a setting twice; give each one range")
-    space = {
-        method.name: [each for each in dimensions if _applies(experiment, method, each)]
-        for method in methods
-    }
-    for each in dimensions if experiment.space != default_space(experiment) else ():
+
+    def applies(dimension: Dimension, method: str) -> bool:
+        name = dimension.name
+        if f"@{name}=" in method or (is_default and name in experiment.user_flags):
+            return False
+        try:
+            for value in dimension.values:
+                resolve(parse_method(f"{method}@{name}={value}", preset), experiment)
+        except IdleSetting:
+            return False
+        return True
+
+    space = {name: [x for x in dimensions if applies(x, name)] for name in experiment.method}
+    for each in () if is_default else dimensions:
         if not any(each in found for found in space.values()):
             raise UsageError(f"--space {each.name} would change none of the methods; leave it out")
     for name, found in space.items():
@@ -73,17 +114,3 @@ def space_of(experiment: Experiment, methods: list[Method]) -> dict[str, list[Di
                 "add a setting such as dropout=0.1..0.5"
             )
     return space
-
-
-def _applies(experiment: Experiment, method: Method, dimension: Dimension) -> bool:
-    is_default = experiment.space == default_space(experiment)
-    is_given = is_default and dimension.name in experiment.user_flags
-    if is_given or f"@{dimension.name}=" in method.name:
-        return False
-    try:
-        for value in dimension.values:
-            text = f"{method.name}@{dimension.name}={value}"
-            choose_flags(experiment, parse_method(text, method.recommended), True)
-    except IdleSetting:
-        return False
-    return True

@@ -147,13 +147,9 @@ class KeptStage(Stage):
         if not self.has_work():
             return
         if (record := self.record()) is None:
-            self.check_unrecorded()
-        elif differences := _differences(record.identity, self.identity()):
+            raise self.refusal("holds work of unknown settings")
+        if differences := _differences(record.identity, self.identity()):
             raise self.refusal(f"was made with {'; '.join(differences)}")
-
-    def check_unrecorded(self) -> None:
-        """For work that has no record."""
-        raise self.refusal("holds work of unknown settings")
 
     def refusal(self, cause: str) -> UsageError:
         return UsageError(f"{self.folder} {cause}; name another --out, or remove that folder")

@@ -4,11 +4,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_advaug.common.digests import digest_of, key_of, remember_digest, state_of  # noqa: F401
+from fairseq_advaug.common.digests import digest_of, remember_digest, state_of
 from fairseq_advaug.common.versioned import Format
 
 _FORMAT = Format(1)
-save_json, load_json = _FORMAT.save, _FORMAT.load
 
 
 @dataclass

@@ -9,7 +9,6 @@ from experiments import command, read_json, scores_in, warm_hydra  # noqa: F401
 from harness import ROOT, fairseq, load
 
 import fairseq_advaug
-from fairseq_advaug.experiments.scoring import default_lenpens
 
 pytestmark = pytest.mark.usefixtures("warm_hydra")
 METHODS = "baseline,simcut@pretrain=1@average=2"
@@ -60,6 +59,7 @@ def test_one_file_becomes_a_verdict_and_a_bundle(finished, out):
 
 def test_robust_has_its_own_casing_and_meets_the_standard_noise(out):
     options = ["--method", "robust@pretrain=1@average=0", "--epochs", 1]
+    shutil.rmtree(out / "bundle")
     assert (
         compare(*options, standard_noise=True).trained[0] == "pretrain1-inline-casing-noisy-seed1"
     )
@@ -84,6 +84,7 @@ def test_validation_alone_leaves_the_test_set_unseen_and_sparse_reaches_its_bund
     assert f"{read_json(run / 'valid.json')['score']:.2f}" in printed and "test" not in printed
     assert (run / "valid.txt").is_file() and not (run / "translations-test.json").exists()
     assert "validate-only: false" in (out / "experiment.yaml").read_text()
+    shutil.rmtree(out / "bundle")
     assert not compare("--method", options[1].partition(",")[2]).trained
     assert read_json(out / "bundle" / "bundle.json")["pointers"]
 
@@ -109,7 +110,7 @@ def test_more_epochs_go_on_and_fewer_are_refused(out):
     assert outcome.trained == ["baseline-seed1"] and "Continued: baseline" in outcome.stdout
     log = (out / "baseline-seed1" / "train.log").read_text()
     assert [log.count(f"end of epoch {epoch}") for epoch in (1, 2, 3)] == [1, 1, 1]
-    assert len(list(out.glob("report-test/translations/*"))) == 1
+    assert len(list(out.glob("report-test/translations/*.txt"))) == 1
     fewer = compare("--epochs", 1, "--method", "rdrop,baseline", fails="where you ask for 1 epoch")
     assert fewer.trained == []
 
@@ -125,7 +126,6 @@ def test_more_epochs_go_on_and_fewer_are_refused(out):
         ("--method aut --noise mispell:0.1", "", "invalid choice"),
         ("--method aut --noise misspell:0.1", "", "--misspellings FILE"),
         ("--method aut@lenpen=15", "", "from -10 to 10"),
-        ("--method aut --validpref pairs.tsv,pairs.tsv", "", "takes one set"),
         ("--method aut --monolingual pairs.tsv", "", "has real pairs alone"),
         ("--method aut --metric blue", "", "'blue' is unknown"),
         ("--method aut --test news out/text/test.src pairs.tsv", "", "pairs.tsv"),
@@ -191,7 +191,123 @@ def test_the_bundle_gets_the_length_penalty_that_validation_chose(out):
     assert fairseq_advaug.load(out / "bundle").lenpen == chosen > 1
 
 
-def test_the_penalty_is_chosen_unless_the_folder_was_scored_at_1_alone(out):
-    assert len(default_lenpens(out)) > 1
-    compare("--lenpen", 1, "--validate-only")
-    assert default_lenpens(out) == [1]
+def test_a_comparison_of_the_loser_alone_loses_neither_the_bundle_nor_the_table(out):
+    report, model = out / "report-test" / "results.json", out / "bundle" / "model.pt"
+    before = report.read_bytes(), model.read_bytes()
+    (loser,) = set(METHODS.split(",")) - {read_json(report)["verdict"]["winner"]}
+    (notes := out / "report-test" / "translations" / "postedits.txt").write_text("mine")
+    assert "is still that of" in compare("--method", loser).stdout
+    (kept,) = out.glob("earlier/report-test-*/results.json")
+    assert (kept.read_bytes(), model.read_bytes()) == before and notes.read_text() == "mine"
+    assert [run["system"] for run in read_json(report)["runs"]] == [loser]
+
+
+@pytest.mark.parametrize(
+    "name", ["text/test.tgt", "bundle/model.pt", "bundle/dict.src.txt", "report-test/scores.csv"]
+)
+def test_a_changed_file_is_refused_before_any_training(out, name):
+    (out / name).write_bytes(changed := (out / name).read_bytes().replace(b"a", b"e"))
+    assert compare("--seeds", 2, fails=name).trained == [] and (out / name).read_bytes() == changed
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_bundle_that_is_not_ours_is_refused_before_any_training(out, is_link):
+    (other := out.with_name("other")).mkdir()
+    (other / "bundle").symlink_to(out / "bundle") if is_link else (out / "bundle").rename(
+        other / "bundle"
+    )
+    assert compare("--out", other, fails="would be lost").trained == []
+
+
+def test_a_corpus_inside_the_prepared_folder_is_not_removed(out):
+    for run in out.glob("*-seed1"):
+        shutil.rmtree(run)
+    corpus = shutil.copy("pairs.tsv", out / "data")
+    compare("--trainpref", corpus, "--pieces", 90, fails="would be lost")
+    out.with_name("pairs.tsv").unlink()
+    shutil.move(corpus, "pairs.tsv")
+    assert compare("--pieces", 90, "--method", "baseline", "--validate-only").trained
+
+
+def write_set(folder, name, text, lines):
+    """The pairs of these numbers from the synthetic corpus, as the words of --test."""
+    for lang in ("src", "tgt"):
+        sentences = (text / f"train.{lang}").read_text().splitlines()[lines]
+        (folder / f"{name}.{lang}").write_text("".join(f'"{each}!"\n' for each in sentences))
+    return ["--test", name, folder / f"{name}.src", folder / f"{name}.tgt"]
+
+
+def test_a_test_set_can_be_added_later_unless_the_models_were_trained_on_it(out, text):
+    assert compare(*write_set(out.parent, "news", text, slice(500, 503))).trained == []
+    assert (out / "report-news" / "report.html").is_file() and scores_in(out)
+    compare(*write_set(out.parent, "seen", text, slice(20)), fails="lines of the set 'seen'")
+
+
+def test_a_prepared_folder_is_trained_on_without_the_test_sets_pairs(out, text):
+    options = ["--data", out / "data", "--out", "again", "--method", "baseline", "--updates", 1]
+    options += [*write_set(out.parent, "seen", text, slice(40)), "--beam", 1]
+    trained_on = set((out / "text" / "train.src").read_text().splitlines())
+    shared = len(trained_on & set((text / "train.src").read_text().splitlines()[:40]))
+    said, again = command("compare", *options).stdout, out.with_name("again")
+    log = (again / "baseline-seed1" / "train.log").read_text()
+    assert f"train src-tgt {len(trained_on) - shared} examples" in log and shared > 30
+    background = read_json(again / "report-seen" / "results.json")["background"]
+    assert (background["left_out"], background["kept"]) == (shared, 0) and f"{shared} " in said
+    assert command("compare", *options).trained == []
+
+    shutil.copytree(out / "data", "changed")
+    with open("changed/dict.src.txt", "a") as dictionary:
+        dictionary.write("further 1\n")
+    command("compare", *options, "--data", "changed", fails="another dict.src.txt")
+
+    valid = ["--test", "twice", out / "data/valid.raw.src", out / "data/valid.raw.tgt"]
+    command("compare", *options, *valid, "--out", "kept", "--keep-split")
+    kept = [read_json(x)["background"] for x in sorted(out.parent.glob("kept/*/results.json"))]
+    assert [(x["kept"], x["test_is_validation"]) for x in kept] == [(shared, 0), (0, 0), (0, 1)]
+
+
+def test_monolingual_text_is_read_from_each_file_without_the_references(out, text):
+    test = write_set(out.parent, "news", text, slice(500, 503))
+    write_set(out.parent, "more", text, slice(510, 514))
+    options = ["--data", out / "data", "--out", "Smith, J", "--method", "baseline", "--updates", 1]
+    options += ["--monolingual", "more.tgt", "--monolingual", "news.tgt", out / "text/test.tgt"]
+    command("compare", *options, *test, "--reverse-epochs", 1, "--beam", 1)
+    log = (out.with_name("Smith, J") / "baseline-seed1" / "train.log").read_text()
+    assert "train1 src-tgt 4 examples" in log
+
+
+def test_a_run_that_ends_in_nan_hides_no_other(out):
+    outcome = compare("--method", "baseline,baseline@lr=1e30")
+    assert "baseline@lr=1e30, seed 1" in outcome.stdout
+    assert [run[0] for run in scores_in(out)] == ["baseline"]
+
+
+def test_a_bundle_is_trained_further_and_compared_with(out, text):
+    compare("--method", "pointers@lenpen=2.5", "--epochs", 1, "--out", "Smith, J")
+    old = out.with_name("Smith, J")
+    sides = [(text / f"train.{lang}").read_text().splitlines()[100:220] for lang in ("src", "tgt")]
+    rows = [f"{source} ẹ̀\t{target} ж\n" for source, target in zip(*sides, strict=True)]
+    corrected = (old / "text" / "train.src").read_text().splitlines()[:60]
+    rows = [
+        *rows[60:],
+        *(f"{x}\t{y.split(chr(9))[1]}" for x, y in zip(corrected, rows, strict=False)),
+    ]
+    out.with_name("new.tsv").write_text("".join(rows))
+    options = ["--from", old / "bundle", "--trainpref", "new.tsv", "--out", "further", "--beam", 1]
+    options += ["--test", "old", old / "text/test.src", old / "text/test.tgt", "--epochs", 1]
+    options += ["--method", "baseline@lr=0", "--accept", "shifted"]
+    outcome, further = (
+        command("compare", *options, flags=None, shared=None),
+        out.with_name("further"),
+    )
+
+    assert outcome.trained == ["baseline@lr=0-seed1"] and "old bundle" in outcome.stdout
+    weights = [load(each / "bundle" / "model.pt")["model"] for each in (old, further)]
+    torch.testing.assert_close(*weights)
+    assert read_json(further / "bundle" / "bundle.json")["pointers"]
+    assert "<unk>" not in fairseq_advaug.load(further / "bundle").source.encode("ẹ̀")
+    assert not set(corrected) & set((further / "text" / "test.src").read_text().splitlines())
+    for name in ("test", "old"):
+        *_, start = read_json(further / f"report-{name}" / "results.json")["runs"]
+        assert (start["system"], start["lenpen"]) == ("old bundle", 2.5)
+    command("compare", *options, "--out", old, fails="is where the new bundle goes")

@@ -392,11 +392,11 @@ def test_two_ranks_learn_as_one(shelf, tmp_path):
 def test_compare_and_tune_fine_tune_with_a_fitting_rate(shelf, tmp_path):
     def run(name, *options, flags=("--cpu", "--max-target-positions=60"), fails=None):
         options = [*options, "--beam=1", "--epochs=1", "--", *flags]
-        return command(name, *options, flags=None, fails=fails)
+        return command(name, *options, flags=None, fails=fails, shared=None)
 
     text = ["-sen", "-tde", *shelf.splits(), f"--pretrained={shelf.model('nllb')}"]
     result = run("compare", *text, "--out", tmp_path, "--method=robust")
-    assert "robust goes without its preset's @pretrain" in result.stderr
+    assert "robust goes without @inline-casing" in result.stderr
     assert len(fairseq_advaug.load(tmp_path / "bundle").translate(["the dog"], beam=1)) == 1
     settings = load(tmp_path / "robust-seed1" / "checkpoint_last.pt")["cfg"]
     assert settings["optimization"]["lr"] == [5e-5] and settings["model"]["dropout"] is None
@@ -404,7 +404,7 @@ def test_compare_and_tune_fine_tune_with_a_fitting_rate(shelf, tmp_path):
     data = ["--data", tmp_path / "data", "--out", tmp_path / "other"]
     plan = run("compare", *data, "--dry-run", "--method=baseline@lora-rank=2").stdout
     assert "--lr 0.0005" in plan and "--advaug-lora-rank 2" in plan
-    run("compare", *data, "--method=baseline@pretrain=1", fails="takes no @pretrain")
+    run("compare", *data, "--method=baseline@pretrain=1", fails="can have no @pretrain")
     run("compare", *data, "--size=base", fails="leave out --size")
     space = default_space(Experiment(data=tmp_path / "data"))
     assert space[1] == "lr=1e-05..0.0002:log"

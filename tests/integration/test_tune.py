@@ -9,39 +9,36 @@ import pytest
 from experiments import command, read_json, warm_hydra  # noqa: F401
 from harness import PLUGIN, ROOT
 
-from fairseq_advaug.experiments import tuning
+from fairseq_advaug.experiments import tune
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.methods import parse_method
+from fairseq_advaug.experiments.recommendation import Recommendation
+from fairseq_advaug.experiments.trials import LOOKS, Trial, import_optuna
 
 
-class KnownScores(tuning.Study):
+class KnownScores(tune.Study):
     """The best dropout is 0.3. It can be cut off after some looks at a run."""
 
     def __init__(self, out, trials=12, at_once=1, looks=10**6, space="dropout=0.0..0.9"):
-        names = ["baseline", "simcut"]
-        experiment = Experiment(out, method=names, space=[space], trials=trials)
-        experiment.trials_at_once = at_once
-        methods = list(map(parse_method, names))
-        super().__init__(SimpleNamespace(experiment=experiment, methods=methods, executor=None))
+        options = {"space": [space], "trials": trials, "trials_at_once": at_once}
+        experiment = Experiment(out=out, method=["baseline", "simcut"], **options)
+        recommendation = Recommendation("dense")
+        super().__init__(SimpleNamespace(experiment=experiment, recommendation=recommendation))
         self.looks, self.most_looks = [], looks
 
-    def _identity(self, method):
-        return method.name
+    def _identity(self, system):
+        return system
 
-    def _validation(self, trial, look):
-        if len(self.looks) == self.most_looks:
-            raise KeyboardInterrupt
-        self.looks.append((trial.method, look))
-        dropout = float(trial.method.partition("=")[2] or 0.1)
-        standing = SimpleNamespace(score=look + 1 - abs(dropout - 0.3))
-        return SimpleNamespace(name=trial.method, needs=[], standing=lambda: standing)
+    def _score(self, trials, look):
+        for trial in trials:
+            if len(self.looks) == self.most_looks:
+                raise KeyboardInterrupt
+            self.looks.append((trial.method, look))
+            dropout = float(trial.method.partition("=")[2] or 0.1)
+            trial.scores.append(LOOKS[look] - abs(dropout - 0.3))
 
     def winners(self):
-        self._searches = self._load()
-        with mock.patch.multiple(
-            tuning, attempt=lambda *_: {}, compare=mock.DEFAULT, get_ready=lambda _, best: best
-        ):
-            return [method.name for method in self.run()]
+        self._load()
+        return [method.name for method in self.best_methods()]
 
 
 def trials_in(out):
@@ -56,6 +53,22 @@ def test_each_system_gets_the_same_budget_and_hopeless_trials_are_pruned(tmp_pat
         assert len(trials) == 12 and trials[0]["method"] == name
         pruned = [trial["method"] for trial in trials if trial["is_pruned"]]
         assert pruned and not any((method, 2) in study.looks for method in pruned)
+
+
+def test_a_trial_is_judged_by_its_latest_score():
+    earlier = [Trial("a", {}, [10, 10, 10])] * 3
+    assert not Trial("b", {}, [11]).is_behind(earlier) and Trial("b", {}, [11, 2]).is_behind(
+        earlier
+    )
+    assert not Trial("b", {}, [2]).is_behind(earlier[:2])
+
+
+def test_the_sampler_learns_from_the_first_trial_too(tmp_path):
+    study_class = import_optuna().Study
+    with mock.patch.object(study_class, "add_trial", autospec=True) as told:
+        KnownScores(tmp_path, trials=2).winners()
+    first = told.call_args_list[0].args[1]
+    assert first.params == {"dropout": 0.1} and first.value == pytest.approx(0.8)
 
 
 @pytest.mark.parametrize("at_once", [1, 3])
@@ -81,6 +94,7 @@ def test_a_setting_that_is_drawn_twice_is_trained_once(tmp_path, at_once):
 @pytest.mark.usefixtures("warm_hydra")
 def test_a_study_ends_in_a_comparison_of_each_systems_best(text, tmp_path):
     splits = [f"--{split}pref={text / 'valid'}" for split in ("train", "valid", "test")]
+    splits.append("--keep-split")
     options = [*splits, "-s", "src", "-t", "tgt", "--out", tmp_path, "--beam", 1, "--lenpen", 1]
     options += ["--method", "baseline", "--epochs", 2, "--trials", 2, "--pieces", 60]
     options += ["--space", "pieces=20..40", "lr=0.01..0.02"]
@@ -105,6 +119,9 @@ def test_a_stored_study_of_version_1_is_finished_and_goes_on(tmp_path, monkeypat
     (tmp_path / "fairseq_advaug").symlink_to(PLUGIN)
     monkeypatch.chdir(tmp_path)
     before, options = trials_in(tmp_path / "out")["baseline"], ["--config", "out/experiment.yaml"]
-    assert command("tune", *options, flags=None).trained == []
-    assert len(command("tune", *options, "--seeds", 2, "--trials", 3, flags=None).trained) > 0
-    assert trials_in(tmp_path / "out")["baseline"][:2] == before
+    assert command("tune", *options, flags=None, shared=None).trained == []
+    assert (
+        len(command("tune", *options, "--seeds", 2, "--trials", 3, flags=None, shared=None).trained)
+        > 0
+    )
+    assert trials_in(tmp_path / "out")["baseline"][1] == before[1]

@@ -1,6 +1,8 @@
 """Runs `compare` and `tune` on a very small model, with stages forked from the test's process."""
 
+import argparse
 import contextlib
+import importlib
 import io
 import json
 from dataclasses import dataclass
@@ -8,10 +10,12 @@ from unittest import mock
 
 import pytest
 
-from fairseq_advaug.cli import main
-from fairseq_advaug.experiments import testing_text
+from fairseq_advaug.cli import _parse, compare, main, tune
+from fairseq_advaug.cli.experiment_options import experiment_of
+from fairseq_advaug.evaluation import figures
 from fairseq_advaug.experiments.flags import as_words, parse_flags
 from fairseq_advaug.experiments.presets import STANDARD_NOISE
+from fairseq_advaug.experiments.stages import noise
 from fairseq_advaug.runner import executors
 
 TINY = [
@@ -36,14 +40,27 @@ class Outcome:
         return [name for name, started, _ in lines if started]
 
 
-def command(name, *options, flags=(), fails=None, standard_noise=False):
+def parser_of(name="compare"):
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    {"compare": compare, "tune": tune}[name].configure(parser)
+    return parser
+
+
+def experiment(*words, name="compare"):
+    return experiment_of(_parse([name, *map(str, words)]), parser_of(name))
+
+
+def command(name, *options, flags=(), fails=None, standard_noise=False, shared="none"):
     """`fails` is a part of the error that is expected. Flags of None leave a file's in place.
 
-    The standard noise would have each run translate several test sets more.
+    The standard noise would have each run translate several test sets more, and the default shared
+    settings, which None leaves in place, would give it a first stage of 30 epochs.
     """
+    options = (*["--shared-settings", shared] * bool(shared), *options)
     with (
         mock.patch.dict(executors.START_METHODS, cpu="fork"),
-        mock.patch.object(testing_text, "STANDARD_NOISE", STANDARD_NOISE if standard_noise else ()),
+        mock.patch.object(noise, "STANDARD_NOISE", STANDARD_NOISE if standard_noise else ()),
+        mock.patch.object(figures, "draw", return_value=b"<svg/>"),  # It would take seconds.
         contextlib.redirect_stdout(io.StringIO()) as stdout,
         contextlib.redirect_stderr(io.StringIO()) as stderr,
     ):
@@ -71,6 +88,9 @@ def warm_hydra(data):
 
     import torch._dynamo  # noqa: F401  # isort: skip
 
+    for module in ("corpus.prepare", "inference.export", "inference.fairseq_engine"):
+        importlib.import_module(f"fairseq_advaug.{module}")  # And on the same late imports.
+    importlib.import_module("fairseq_cli.train")
     flags = "--optimizer adam --lr-scheduler inverse_sqrt --arch advaug_transformer_tiny"
     flags += " --task augmented_translation --criterion advaug"
     parser = options.get_training_parser()

@@ -26,6 +26,7 @@ from fairseq_advaug.experiments.flags import parse_flags
 from fairseq_advaug.text.words import Tokenizer
 
 FLAGS = ["--", "--cpu", *SMALL_SHAPE]
+ONE_STAGE = ["--shared-settings", "none"]
 DRY = ["--out", "out", "--dry-run", *FLAGS]
 
 
@@ -267,7 +268,9 @@ def test_compare_holds_out_one_reference_even_if_one_language_begins_the_other(
         (tmp_path / name).write_bytes(lines(sentences(side) * 2))
     options = ["--source-file", "my source", "--target-file", "my target", "--pieces", 100]
     options += ["--source", "pt_BR", "--target", "pt", "--method", "baseline", "--updates", 2]
-    recipe("compare", *options, "--noise", "typos:0.1", "--beam", 1, "--out", "out", *FLAGS)
+    recipe(
+        "compare", *options, *ONE_STAGE, "--noise", "typos:0.1", "--beam", 1, "--out", "out", *FLAGS
+    )
     results = results_of(tmp_path / "out")
     assert list(results["sources"]) == ["clean", "typos:0.1"]
     (references,) = results["references"]
@@ -281,7 +284,7 @@ def test_back_translation_resumes_shard_by_shard_and_refuses_other_settings(
     (tmp_path / "text").write_bytes(lines(sentences(1, 5)))
     options = ["--data", data, "--monolingual", "text", "--generation", "sampling", "--tag", "<BT>"]
     options += ["--shard-lines", 3, "--reverse-epochs", 1, "--updates", 2, "--beam", 1]
-    options += ["--method", "advaug", "--out", "out"]
+    options += ["--method", "advaug", "--out", "out", *ONE_STAGE]
     flags, out = [*FLAGS, *SMALL_JOINT_LM], tmp_path / "out"
     recipe("backtranslate", *options, "--upsample", 1, *flags)
     assert pairs_of(out)["train1"] == 5
@@ -313,6 +316,7 @@ def test_compare_back_translates_from_raw_text_and_resumes(text, tmp_path):
     ]
     options += ["--testpref", text / "test", "--tokenizer", "none", "--fallback", "none"]
     options += ["--monolingual", tmp_path / "mono", "--shard-lines", 2, "--reverse-epochs", 1]
+    options += [*ONE_STAGE, "--keep-split"]
     options += ["--method", "baseline", "--updates", 1, "--beam", 1, "--out", tmp_path / "out"]
     command = ["fairseq-advaug", "compare", *map(str, options), *FLAGS]
     variables = {**os.environ, "PATH": warm_path()}
@@ -328,7 +332,7 @@ def test_compare_back_translates_from_raw_text_and_resumes(text, tmp_path):
 def test_back_translation_shows_its_plan(recipe, data, text):
     options = ["--data", data, "--monolingual", text / "valid.tgt", "--shard-lines", 20]
     result = recipe("backtranslate", *options, "--generation", "top10", "--upsample", 2, *DRY)
-    reverse, forward = planned(result, "fairseq-train")
+    reverse, _, forward = planned(result, "fairseq-train")
     assert_has(reverse, "-s tgt -t src --max-epoch 30")
     assert_has(forward, "-s src -t tgt --max-epoch 15 --upsample-primary 2")
     assert result.stdout.count("--beam 1 --sampling --sampling-topk 10") == 2

@@ -1,26 +1,15 @@
 """An experiment as options and as a YAML file."""
 
-import argparse
+import shutil
 from dataclasses import replace
 
 import pytest
+from experiments import experiment, parser_of
 from harness import ROOT
 
-from fairseq_advaug.cli import _parse, compare, tune
-from fairseq_advaug.cli.experiment_file import write_back
-from fairseq_advaug.cli.experiment_options import experiment_of
+from fairseq_advaug.cli.experiment_file import write_down
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.workshop import checked_methods
-
-
-def parser_of(command=compare):
-    command.configure(parser := argparse.ArgumentParser(allow_abbrev=False))
-    return parser
-
-
-def experiment(*words, command=compare):
-    name = command.__name__.rpartition(".")[2]
-    return experiment_of(_parse([name, *map(str, words)]), parser_of(command), {})
+from fairseq_advaug.experiments.checking import check_options
 
 
 @pytest.fixture
@@ -34,7 +23,7 @@ def from_file(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("command", [compare, tune])
+@pytest.mark.parametrize("command", ["compare", "tune"])
 def test_the_file_that_is_written_back_is_the_same_experiment(tmp_path, command):
     words = ["--out", tmp_path / "ẹ̀kọ́ #1", "-s", "no", "-t", "on", "--trainpref", "a, b.tsv"]
     words += [
@@ -46,13 +35,16 @@ def test_the_file_that_is_written_back_is_the_same_experiment(tmp_path, command)
         "--lowercase",
     ]
     words += ["--columns", "1", "yes", "--lenpen", "0.6,1", "--monolingual", "m", "--tag", "<BT>"]
+    words += ["--monolingual", "n", "o", "--from", "old", "--keep-split", "--fp32"]
+    words += ["--shared-settings", "pretrain=2,dropout=0.4", "--testpref", "x,y"]
     words += ["--test", "a", "s", "r0", "r1", "--test", "b", "t", "u", "--noise", "typos:0.10"]
-    words += ["--space", "lr=1,2", "dropout=0..1"] * (command is tune)
+    words += ["--space", "lr=1,2", "dropout=0..1"] * (command == "tune")
     words += ["--", "--adam-betas", "(0.9, 0.98)", "--max-epoch=3", "--patience", "-1"]
-    first = experiment(*words, command=command)
-    write_back(first, parser_of(command))
-    assert experiment("--config", first.out / "experiment.yaml", command=command) == first
+    first = experiment(*words, name=command)
+    write_down(parser_of(command), first)
+    assert experiment("--config", first.out / "experiment.yaml", name=command) == first
     assert (first.epochs, first.source_lang, first.upsample) == (3, "no", 1)
+    assert [path.name for path in first.monolingual] == ["m", "n", "o"]
 
 
 def test_options_override_the_file_and_its_rivals(from_file):
@@ -64,7 +56,7 @@ def test_options_override_the_file_and_its_rivals(from_file):
 def test_a_file_as_windows_saves_it(from_file):
     text = "method:\n  - baseline\n  - aut\nlm_epochs: 2\nlowercase: True\nflags: [--lr, 3e-3]\n"
     assert from_file(text.replace("\n", "\r\n").encode("utf-8-sig")) == from_file(text)
-    assert from_file(text).flags == ["--lr", "3e-3"]
+    assert from_file(text).flags == ("--lr", "3e-3")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +86,8 @@ def test_a_bad_file_is_named_with_its_fault(from_file, content, message):
         ("--epochs 0", "above 0"),
         ("--epochs 2 -- --max-epoch 3", "different values"),
         ("--upsample 2", "without --monolingual"),
-        ("--slurm time=5", "without --executor slurm"),
+        ("--upsample 1", "without --monolingual"),
+        ("--validpref a,b", "takes one set"),
         ("--out a:b", "colon"),
     ],
 )
@@ -105,13 +98,38 @@ def test_a_bad_option_is_refused(words, message):
 
 def test_a_users_own_file_in_the_folder_is_kept(tmp_path):
     (own := tmp_path / "experiment.yaml").write_text("# Mine\nepochs: 3\n")
-    write_back(replace(experiment("--config", own), out=tmp_path), parser_of())
+    write_down(parser_of(), replace(experiment("--config", own), out=tmp_path))
     assert own.read_text() == "# Mine\nepochs: 3\n"
     assert experiment("--config", tmp_path / "experiment.filled.yaml").epochs == 3
+
+
+def test_an_edit_of_the_written_file_is_kept(tmp_path):
+    write_down(parser_of(), experiment("--out", tmp_path, "--seeds", 2))
+    own = tmp_path / "experiment.yaml"
+    own.write_text(edited := own.read_text().replace("seeds: 2", "seeds: 5"))
+    write_down(parser_of(), experiment("--out", tmp_path))
+    assert own.read_text() == edited
+
+
+def test_the_file_in_a_copied_folder_works_in_the_copy(tmp_path):
+    (tmp_path / "first" / "stages").mkdir(parents=True)
+    write_down(parser_of(), experiment("--out", tmp_path / "first"))
+    file = shutil.copytree(tmp_path / "first", tmp_path / "copy") / "experiment.yaml"
+    assert experiment("--config", file).out == tmp_path / "copy"
+    assert experiment("--config", file, "--out", "other").out.name == "other"
+    assert experiment("--config", shutil.copy(file, tmp_path)).out == tmp_path / "first"
+
+
+@pytest.mark.parametrize(
+    "line", ["flags: --adam-betas open('c','w')", "default-flags: --adam-betas open('c','w')"]
+)
+def test_code_in_a_file_is_refused(from_file, line):
+    with pytest.raises(UsageError, match="adam-betas"):
+        check_options(from_file(line.replace("open('c','w')", "\"open('c','w')\"")))
 
 
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("*/experiments/*.yaml")), ids=lambda path: path.stem
 )
 def test_our_own_experiment_files_are_valid(path):
-    assert checked_methods(experiment("--config", path))
+    assert check_options(experiment("--config", path))

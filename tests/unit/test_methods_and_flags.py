@@ -6,18 +6,22 @@ import pytest
 from harness import ROOT
 
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.checking import check_options
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import as_words, parse_flags
-from fairseq_advaug.experiments.layers import choose_flags
-from fairseq_advaug.experiments.methods import method_names, parse_method
-from fairseq_advaug.experiments.space import DEFAULT_SPACE, Dimension, space_of
-from fairseq_advaug.experiments.workshop import checked_methods
+from fairseq_advaug.experiments.methods import method_names
+from fairseq_advaug.experiments.resolve import resolve
+from fairseq_advaug.experiments.space import Dimension, space_of
+
+
+def resolved(methods, flags="", **options):
+    experiment = Experiment(method=methods.split(","), flags=flags.split(), **options)
+    experiment, methods, _ = check_options(experiment)
+    return [resolve(each, experiment) for each in methods]
 
 
 def flags_of(method, flags="", **options):
-    experiment = Experiment(method=[method], flags=flags.split(), **options)
-    (parsed,) = checked_methods(experiment)
-    return {k: " ".join(v) for k, v in choose_flags(experiment, parsed, True).flags.items()}
+    return {k: " ".join(v) for k, v in resolved(method, flags, **options)[0].flags.items()}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +47,7 @@ def test_a_method_names_its_terms_and_its_augmentation(method, terms, augment):
 
 
 @pytest.mark.parametrize("name", method_names())
-def test_every_name_that_the_help_lists_is_a_method(name):
+def test_every_name_that_an_error_lists_is_a_method(name):
     assert "advaug-terms" in flags_of(name)
 
 
@@ -61,8 +65,9 @@ def test_a_users_own_term_and_augmentation_take_settings(own_registries):
 
 
 def test_each_layer_overrides_the_one_below():
-    weak = {"size": "iwslt", "default_flags": ["--dropout", "0.25"]}
-    assert flags_of("baseline", size="iwslt")["dropout"] == "0.3"
+    weak = {"shared_settings": ["dropout=0.15"], "default_flags": ["--dropout", "0.25"]}
+    assert flags_of("baseline", shared_settings=["none"])["dropout"] == "0.1"
+    assert flags_of("baseline", shared_settings=["dropout=0.15"])["dropout"] == "0.15"
     assert flags_of("baseline", **weak)["dropout"] == "0.25"
     assert flags_of("recommended", **weak)["dropout"] == "0.2"
     assert flags_of("recommended", "--dropout 0.4", **weak)["dropout"] == "0.4"
@@ -70,9 +75,16 @@ def test_each_layer_overrides_the_one_below():
 
 
 def test_a_flag_reaches_only_the_methods_that_read_it():
-    experiment = Experiment(method=["baseline", "advaug"], flags=["--advaug-src-ratio", "0.3"])
-    chosen = [choose_flags(experiment, each, True).flags for each in checked_methods(experiment)]
-    assert ["advaug-src-ratio" in flags for flags in chosen] == [False, True]
+    both = resolved("baseline,advaug", "--advaug-src-ratio 0.3")
+    assert ["advaug-src-ratio" in each.flags for each in both] == [False, True]
+
+
+@pytest.mark.parametrize("option", ["lm_epochs", "half_life_runs"])
+def test_an_option_that_no_method_reads_is_refused_unless_a_file_has_it(option):
+    with pytest.raises(UsageError, match=option.replace("_", "-")):
+        resolved("baseline,aut", typed=frozenset([option]))
+    assert resolved("baseline,aut", **{option: 3})
+    assert resolved("sca,advaug", typed=frozenset([option]))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +94,7 @@ def test_a_flag_reaches_only_the_methods_that_read_it():
         ("simcut@noisy=true", "", "needs an augmentation"),
         ("robust@augment-prob=0.3", "", "does not read it"),
         ("robust", "--augment typos", "two different values"),
-        ("typos@noisy-pretrain=true", "", "no effect without @pretrain"),
+        ("typos@noisy-pretrain=true@pretrain=0", "", "no effect without @pretrain"),
         ("typos@inline-casing=yes", "", "true or false"),
         ("typos+sca@typos.top-k=2", "", "typos has no option 'top-k'"),
         ("sca@alpha=4", "", "no term to set"),
@@ -112,7 +124,7 @@ def test_a_flag_reaches_only_the_methods_that_read_it():
 )
 def test_a_setting_that_clashes_or_does_nothing_is_refused(methods, flags, message):
     with pytest.raises(UsageError) as error:
-        checked_methods(Experiment(method=methods.split(","), flags=flags.split()))
+        resolved(methods, flags)
     assert message in str(error.value)
 
 
@@ -130,7 +142,7 @@ def test_flags_keep_their_values():
 
 def test_a_dimension_goes_to_the_systems_that_it_changes():
     names = ["baseline", "simcut@lr=0.001"]
-    space = space_of(Experiment(method=names, space=DEFAULT_SPACE), list(map(parse_method, names)))
+    space = space_of(Experiment(method=names), "dense")
     found = [[each.name for each in space[name]] for name in names]
     assert found == [["dropout", "lr"], ["dropout", "weight"]]
 
@@ -147,7 +159,22 @@ def test_a_dimension_goes_to_the_systems_that_it_changes():
 def test_a_space_that_is_unfair_or_idle_is_refused(space, message):
     names = ["baseline", "simcut"]
     with pytest.raises(UsageError, match=message):
-        space_of(Experiment(method=names, space=space.split()), list(map(parse_method, names)))
+        space_of(Experiment(method=names, space=space.split()), "dense")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("dropout=0.1..0.5", 0.2),
+        ("dropout=0.3..0.5", None),
+        ("lr=1e-3,3e-3", "3e-3"),
+        ("simcut.weight=0.25..4.0:log", 1.0),
+        ("pretrain=10..40", 30),
+        ("pieces=100..200", None),
+    ],
+)
+def test_a_methods_own_value_is_found_in_a_dimension(text, value):
+    assert Dimension.parse(text).value_in(resolved("dense")[0]) == value
 
 
 @pytest.mark.parametrize("text", ["lr", "lr=1", "lr=2..1", "lr=0..1:log", "lr=1..x", "lr=1..2:lin"])

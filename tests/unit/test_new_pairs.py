@@ -10,7 +10,8 @@ from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.record import known_pieces
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.data import BothWays, Data
+from fairseq_advaug.experiments.data import Data
+from fairseq_advaug.experiments.stages.text import BothWays
 from fairseq_advaug.text.alignment import Alignment, lowercase_words
 from fairseq_advaug.text.pointers import Pointers, labelled, labels_in
 
@@ -68,7 +69,7 @@ def folders(tmp_path_factory):
         succeeds(
             "prepare", "-ssrc", "-ttgt", *files, "--destdir", root / name, "--keep-split", *flags
         )
-    BothWays.of(Data(BinaryFolder(root / "bpe", "src", "tgt")), root).run()
+    BothWays.of(Data(root / "bpe", BinaryFolder(root / "bpe", "src", "tgt")), root).run()
     return root
 
 

@@ -1,61 +1,195 @@
-"""The stages that a method is given, before any of them runs."""
+"""The stages that a comparison is given, before any of them runs."""
+
+import math
+import shutil
+from dataclasses import replace
 
 import pytest
+from experiments import experiment
+from harness import ROOT
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments import checking, presets
+from fairseq_advaug.experiments.estimate import estimate
 from fairseq_advaug.experiments.flags import parse_flags
-from fairseq_advaug.experiments.training import Training
-from fairseq_advaug.experiments.workshop import Workshop
-from fairseq_advaug.runner.scheduler import in_order
+from fairseq_advaug.experiments.plan import make_plan
+from fairseq_advaug.experiments.preparing import prepare
+from fairseq_advaug.experiments.stages.text import hold_out
+from fairseq_advaug.experiments.stages.training import Training
 
 
 @pytest.fixture
-def shop(data, tmp_path):
-    def make(method="baseline", **options):
-        return Workshop(Experiment(tmp_path, **{"data": data, "method": [method], **options}))
+def check(data, tmp_path):
+    def checked(options, data=data):
+        usual = ["--data", data, "--out", tmp_path, "--keep-split", "--noise", "none"]
+        return checking.check(experiment(*usual, *options.split()))
+
+    return checked
+
+
+@pytest.fixture
+def plan(check):
+    def make(options, gpus=0, bf16=False, **keywords):
+        checked = check(options, **keywords)
+        planner = replace(checked.planner, gpus=gpus, cpu_has_bf16=bf16)
+        return make_plan(planner, checked.methods, prepare(checked, checked.methods))
 
     return make
 
 
-def trainings(shop):
-    stages = in_order([shop.run(shop.methods[0], 1).training])
-    return [each for each in stages if isinstance(each, Training)]
+def trainings(plan):
+    return [each for each in plan.stages if isinstance(each, Training)]
 
 
 def flags_of(training):
     return {k: " ".join(v) for k, v in parse_flags(training.commands[0].words[2:]).items()}
 
 
-def test_a_models_shape_reaches_its_earlier_stages_and_its_other_settings_do_not(shop):
-    stages = trainings(shop("recommended@warm=1@encoder-layers=2@dropout=0.4"))
+def stages_of(plan):
+    """Of each run: the stages that its training needs, and the epochs that it averages."""
+    runs = [each.trained for each in plan.validations]
+    return [([x.name for x in run.training.needs], run.resolved.count("average")) for run in runs]
+
+
+def begin(folder):
+    folder.mkdir(parents=True)
+    (folder / "checkpoint_last.pt").touch()
+
+
+@pytest.mark.parametrize("size", ["tiny", "base"])
+def test_on_a_small_corpus_every_method_has_the_same_two_stages(plan, size):
+    made = plan(f"--method baseline,advaug,recommended --size {size}")
+    assert stages_of(made) == [(["pretrain30-seed1"], 10)] * 3
+    assert [flags_of(each)["dropout"] for each in trainings(made)] == ["0.2", "0.3", "0.3", "0.2"]
+    assert flags_of(trainings(made)[-1])["advaug-terms"] == "clean,aut,simcut:weight=1"
+
+
+def test_on_a_large_corpus_none_has(plan, monkeypatch):
+    monkeypatch.setattr(checking, "MOST_PAIRS_OF_SMALL_CORPUS", 100)
+    made = plan("--method baseline,advaug,recommended")
+    assert stages_of(made) == [([], 0)] * 3 and flags_of(trainings(made)[0])["dropout"] == "0.1"
+
+
+def test_with_separate_dictionaries_none_has_a_first_stage(plan, separate_data):
+    made = plan("--method baseline,recommended", data=separate_data)
+    assert stages_of(made) == [([], 10)] * 2
+    assert made.validations[0].trained.average.settings["a quarter at most"]
+    with pytest.raises(UsageError, match="joined-dictionary"):
+        plan("--method aut@pretrain=2", data=separate_data)
+
+
+def test_the_shared_settings_give_way_to_the_users_flags(plan):
+    made = plan("--method baseline,recommended -- --finetune-from-model x --keep-last-epochs 2")
+    assert stages_of(made) == [([], 0)] * 2
+
+
+def test_a_folder_with_a_model_keeps_its_defaults_whatever_a_release_changes(
+    check, tmp_path, monkeypatch
+):
+    (began := check("").recommendation).save(tmp_path)
+    monkeypatch.setattr(presets, "RECOMMENDED_FROM_SCRATCH", "robust")
+    monkeypatch.setattr(presets, "SHARED_ON_SMALL_CORPUS", {"dropout": "0.4"})
+    assert check("").recommendation.preset == "robust"
+    begin(tmp_path / "baseline-seed1")
+    assert check("").recommendation == began and began.preset == "dense"
+
+
+@pytest.mark.parametrize(
+    ("sample", "preset", "shared"),
+    [
+        (None, "dense", "none"),
+        ("recommended-v1", "sparse", "none"),
+        ("recommended-v2", "dense", "pretrain=30,average=10,dropout=0.3"),
+    ],
+)
+def test_a_stored_folder_goes_on_with_what_it_began_with(check, tmp_path, sample, preset, shared):
+    begin(tmp_path / "baseline-seed1")
+    if sample:
+        shutil.copy(ROOT / "tests" / "fixtures" / sample / "recommended.json", tmp_path)
+    checked = check("")
+    assert checked.recommendation.preset == preset
+    assert ("pointers" in checked.methods[1].augment) == (preset == "sparse")
+    assert ",".join(checked.experiment.shared_settings) == shared
+
+
+def test_a_models_shape_reaches_its_earlier_stages_and_its_other_settings_do_not(plan):
+    stages = trainings(plan("--method recommended@warm=1@encoder-layers=2@dropout=0.4"))
     assert [flags_of(each)["encoder-layers"] for each in stages] == ["2"] * 3
-    assert [flags_of(each)["dropout"] for each in stages] == ["0.2", "0.1", "0.4"]
-    assert stages[0].name != trainings(shop("recommended"))[0].name == "pretrain30-seed1"
+    assert [flags_of(each)["dropout"] for each in stages] == ["0.2", "0.3", "0.4"]
+    assert stages[0].name != trainings(plan("--method recommended"))[0].name
 
 
-@pytest.mark.parametrize(("method", "differs"), [("advaug", True), ("baseline", False)])
-def test_the_half_life_is_part_of_a_run_that_has_a_curriculum(shop, method, differs):
-    first, second = (trainings(shop(method, half_life_runs=x))[0].key() for x in (1, 2))
-    assert (first != second) == differs
+def test_the_half_life_is_part_of_a_run_that_has_a_curriculum(plan):
+    one, two = (trainings(plan(f"--method baseline,advaug --half-life-runs {x}")) for x in (1, 2))
+    assert [a.key() == b.key() for a, b in zip(one, two, strict=True)] == [True, True, False]
 
 
 @pytest.mark.parametrize(("scheduler", "warm_up"), [("cosine", "51"), ("tri_stage", None)])
-def test_the_warm_up_goes_to_each_scheduler_that_has_one(shop, scheduler, warm_up):
-    (training,) = trainings(shop(updates=100, flags=["--lr-scheduler", scheduler]))
-    assert flags_of(training).get("warmup-updates") == warm_up
+def test_the_warm_up_goes_to_each_scheduler_that_has_one(plan, scheduler, warm_up):
+    made = plan(f"--method baseline --updates 100 -- --lr-scheduler {scheduler}")
+    assert flags_of(trainings(made)[-1]).get("warmup-updates") == warm_up
 
 
-def test_each_run_has_a_name_of_its_own_for_wandb(shop, tmp_path):
-    names = [each.environment["WANDB_RUN_NAME"] for each in trainings(shop("aut@pretrain=1"))]
-    assert names == [f"{tmp_path.name}/{x}-seed1" for x in ("pretrain1", "aut@pretrain=1")]
+@pytest.mark.parametrize("options", ["", "--size base", "-- --update-freq 6 --max-tokens 1200"])
+def test_the_batch_and_the_schedule_are_the_same_on_any_number_of_gpus(plan, options):
+    found = set()
+    for gpus in (0, 1, 2, 4, 8):
+        training = trainings(plan(f"--method advaug {options}", gpus))[-1]
+        flags, factors = flags_of(training), ("max-tokens", "update-freq", "distributed-world-size")
+        assert int(flags["distributed-world-size"]) == max(gpus, 1)
+        schedule = flags["warmup-updates"], flags["advaug-curriculum-half-life"]
+        found.add((math.prod(int(flags[name]) for name in factors), schedule, training.key()))
+    assert len(found) == 1
 
 
-def test_a_further_test_set_is_scored_beside_the_folders_own(shop, text):
-    further = [["news", str(text / "valid.src"), str(text / "valid.tgt")]]
-    assert [each.name for each in shop(test=further).test_sets()] == ["test", "news"]
+@pytest.mark.parametrize(
+    ("options", "gpus", "bf16", "precision"),
+    [
+        ("", 0, True, {"advaug-bf16"}),
+        ("", 0, False, set()),
+        ("--fp32", 0, True, set()),
+        ("", 1, True, {"fp16"}),
+        ("--fp32", 1, True, set()),
+    ],
+)
+def test_the_precision_follows_the_machine_and_is_no_part_of_a_key(
+    plan, options, gpus, bf16, precision
+):
+    training = trainings(plan(options, gpus, bf16))[-1]
+    assert flags_of(training).keys() & {"fp16", "advaug-bf16"} == precision
+    assert training.key() == trainings(plan(""))[-1].key()
 
 
-def test_both_directions_are_refused_without_a_joined_dictionary(shop, separate_data):
-    with pytest.raises(UsageError, match="@pretrain=0"):
-        trainings(shop("recommended", data=separate_data))
+def test_bf16_is_taken_where_the_cpu_has_it_but_not_in_an_old_folder(check, tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "has_bf16", lambda device: True)
+    assert check("").planner.cpu_has_bf16
+    begin(tmp_path / "baseline-seed1")
+    assert not check("").planner.cpu_has_bf16
+
+
+def test_the_estimate_follows_the_tokens_and_the_terms_and_knows_no_gpu(plan, check):
+    def said(method, gpus=0):
+        made = plan(f"--method {method} --shared-settings none --epochs 5000", gpus, bf16=True)
+        return made.data.tokens("tgt"), estimate(made.stages, replace(check("").planner, gpus=gpus))
+
+    for method, speed in (("baseline", 13_000), ("simcut", 6_300)):
+        tokens, (line, *_) = said(method)
+        number, unit = line.partition("roughly ")[2].split()[:2]
+        seconds = float(number) * {"min": 60, "hours": 3600}[unit]
+        assert seconds == pytest.approx(5000 * tokens / speed, rel=0.06)
+    assert "No speed is known" in said("baseline", gpus=1)[1][0]
+
+
+def test_each_run_has_a_name_of_its_own_for_wandb(plan, tmp_path):
+    names = [each.environment["WANDB_RUN_NAME"] for each in trainings(plan("--method aut"))]
+    assert names == [f"{tmp_path.name}/{x}-seed1" for x in ("pretrain30", "aut")]
+
+
+@pytest.mark.parametrize("word", ["dog", "ẹ̀kọ́", "собака", "狗"])
+def test_repeated_pairs_count_once_when_some_are_held_out(word):
+    forms = ["{}", "{}.", '"{}!"', " {}"] * 2
+    pairs = [(x.format(f"{word} {n}"), x.format(f"b {n}")) for n in range(200) for x in forms]
+    splits = hold_out(pairs, ["test", "valid"], set(pairs))
+    numbers = {name: {pair[1].strip('b ."!') for pair in each} for name, each in splits.items()}
+    assert [len(numbers[name]) for name in ("test", "valid", "train")] == [10, 10, 180]
+    assert not numbers["train"] & numbers["repeats"] and len(splits["repeats"]) == 20 * 7

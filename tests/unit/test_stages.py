@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.training import Length, Training
+from fairseq_advaug.experiments.stages.training import Length, Training
 from fairseq_advaug.runner import executors
 from fairseq_advaug.runner.executors import LocalExecutor
 from fairseq_advaug.runner.progress import ProgressLine

@@ -3,19 +3,31 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.checkpoints import read_checkpoint
+from fairseq_advaug.common.digests import digest_of, key_of
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments.flags import Flags
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
-from fairseq_advaug.runner.store import StageRecord, key_of
+from fairseq_advaug.runner.store import StageRecord
 
 LAST, BEST = "checkpoint_last.pt", "checkpoint_best.pt"
 _RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.
+
+
+def has_model(out: Path) -> bool:
+    return any(out.glob("*/**/checkpoint*.pt"))
+
+
+def has_trained_on(out: Path, file: Path) -> bool:
+    runs = (path for path in out.glob(f"*/**/{_RECORD_NAME}") if any(path.parent.rglob("*.pt")))
+    records = filter(None, map(StageRecord.load, runs))
+    return any(digest_of(file) in record.identity["inputs"].values() for record in records)
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,8 @@ class Training(Model):
 
     length: Length
     schedule: Flags = field(default_factory=dict)  # The flags that follow from the length.
+    tokens: int = 0  # The target tokens of its whole length, roughly.
+    rehearsal: Sequence[str] = ()  # Its arguments, on data that is there already.
 
     @property
     def log_path(self) -> Path:
@@ -144,7 +158,11 @@ class Training(Model):
         record = self.record()
         return record is not None and len({str(each["schedule"]) for each in record.lengths}) > 1
 
-    def progress(self) -> Progress | None:
+    def tokens_to_go(self) -> int:
+        done, total, _ = self.progress()
+        return self.tokens * max(total - done, 0) // total
+
+    def progress(self) -> Progress:
         log = self.log_path.read_bytes() if self.log_path.is_file() else b""
         if self.length.epochs:
             counts = re.findall(rb"end of epoch (\d+)", log)
@@ -175,5 +193,7 @@ class Average(Stage):
         position = Position.of(last)
         epochs = range(1, position.whole_epochs + 1)
         kept = [last.with_name(f"checkpoint{epoch}.pt") for epoch in epochs]
-        kept = [*kept, *[last] * position.is_within_epoch][-count:]
-        Command.of("fairseq-advaug", "export", *kept, "--output", self.outputs[0]).run()
+        kept += [last] * position.is_within_epoch
+        if self.settings.get("a quarter at most"):
+            count = min(count, max(len(kept) // 4, 1))
+        Command.of("fairseq-advaug", "export", *kept[-count:], "--output", self.outputs[0]).run()

@@ -10,15 +10,14 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.inputs import EvaluationSet
 from fairseq_advaug.evaluation.results import CLEAN
 from fairseq_advaug.experiments.data import Data
-from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.experiment import NONE, ScoringOptions
 from fairseq_advaug.experiments.presets import STANDARD_NOISE
-from fairseq_advaug.experiments.runs import RunPlanner
+from fairseq_advaug.experiments.runs import Planner
 from fairseq_advaug.noise import typos
 from fairseq_advaug.noise.keyboards import usual_keyboard
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
 
-_NONE = "none"
 _WITHOUT_TYPOS = {"word", "punctuation", "uppercase", "diacritics", "spacing"}
 
 
@@ -33,28 +32,17 @@ class TestSet:
         return {f"source {name}": path for name, path in self.files.sources.items() if path}
 
 
-def test_sets(planner: RunPlanner, data: Data) -> list[TestSet]:
-    """The prepared folder's, and those of --test, which replace any of the same name."""
-    experiment = planner.experiment
-    given = {name: list(map(Path, files)) for name, *files in experiment.test}
-    for name, files in given.items():
-        if (
-            len(files) < 2
-            or not re.fullmatch(r"\w[\w.-]*", name)
-            or len(given) < len(experiment.test)
-        ):
-            raise UsageError("each --test takes a short name of its own, a source, and references")
-    own = sorted(path.name.partition(".")[0] for path in data.path.glob("test*.raw.*"))
-    sets = {name: data.raw(name) for name in own} | given
-    if not sets:
-        raise UsageError(f"{data.path} has no test set; give --test NAME SOURCE REFERENCE")
-    found = []
-    for name, (source, *references) in sets.items():
-        kinds = experiment.noise or _standard_noise(data, source)
-        noise = {x: _noise(planner, data, name, source, x) for x in kinds if x != _NONE}
+def noisy_test_sets(planner: Planner, data: Data) -> list[TestSet]:
+    experiment, found = planner.experiment, []
+    readable = data.readable().test_files(experiment)
+    for name, (source, *references) in data.test_files(experiment).items():
+        kinds = experiment.noise or _standard_noise(data, readable[name][0])
+        noise = {x: _noise(planner, data, name, source, x) for x in kinds if x != NONE}
         noisy = {each: stage.outputs[0] for each, stage in noise.items()}
         test = EvaluationSet(CLEAN, source, references, noisy)
         found.append(TestSet(name, test, list(noise.values())))
+    if not found:
+        raise UsageError(f"{data.path} has no test set; give --test NAME SOURCE REFERENCE")
     return found
 
 
@@ -63,7 +51,7 @@ def _standard_noise(data: Data, source: Path) -> list[str]:
     lines, found = list(read_lines(source)), []
     for noise in STANDARD_NOISE:
         name = noise.partition(":")[0]
-        if name == "uppercase" and Record.load(data.path).settings.lowercase:
+        if name == "uppercase" and Record.load(data.corpus.path).settings.lowercase:
             continue
         if name not in typos.KINDS or typos.KINDS[name].can_alter(lines):
             found.append(noise)
@@ -80,7 +68,7 @@ class Noise(Stage):
         return [f"warning: --noise {self.settings['noise']} changes nothing in this text; {remedy}"]
 
 
-def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str) -> Stage:
+def _noise(planner: Planner, data: Data, test: str, source: Path, noise: str) -> Stage:
     experiment, (kind, _, rate) = planner.experiment, noise.partition(":")
     name = f"noisy-{test}.{kind}-{rate}"
     output, inputs, needs = experiment.out / "text" / name, {"source": source}, []
@@ -91,7 +79,7 @@ def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str)
     if kind == "word":
         needs.append(lm := planner.language_models(data, for_noise=True))
         inputs["LM"] = lm.outputs[0]
-        words = ["--data", data.path, "--lm", lm.outputs[0], *["--cpu"] * (not planner.gpus)]
+        words = ["--data", data.path, "--lm", lm.outputs[0], *planner.cpu_flag]
     elif kind == "misspell" and experiment.misspellings:
         inputs["misspellings"] = experiment.misspellings
         words = ["--misspellings", experiment.misspellings]
@@ -112,14 +100,14 @@ def _noise(planner: RunPlanner, data: Data, test: str, source: Path, noise: str)
     )
 
 
-def check_noise(experiment: Experiment) -> None:
-    for noise in experiment.noise if experiment.noise != [_NONE] else ():
+def check_noise(experiment: ScoringOptions) -> None:
+    for noise in experiment.noise if list(experiment.noise) != [NONE] else ():
         match = re.fullmatch(r"([a-z-]+):(\d+\.?\d*|\.\d+)", noise)
         if not match or float(match[2]) > 1:
             raise UsageError(
                 f"--noise takes none, or KIND:RATE,... with rates up to 1, not '{noise}'"
             )
-    kinds = {each.partition(":")[0] for each in experiment.noise or STANDARD_NOISE} - {_NONE}
+    kinds = {each.partition(":")[0] for each in experiment.noise or STANDARD_NOISE} - {NONE}
     if experiment.keyboard and not kinds & {"typos", "keyboard"}:
         raise UsageError("--keyboard has no effect without typos in --noise; leave it out")
     if experiment.min_letters and kinds <= _WITHOUT_TYPOS:

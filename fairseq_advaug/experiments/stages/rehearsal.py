@@ -2,9 +2,11 @@
 
 import importlib.util
 import os
+import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 from fairseq import optim, options, tasks
@@ -14,16 +16,32 @@ from fairseq.optim import lr_scheduler
 
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments.stages.training import Model, Training
 from fairseq_advaug.model.from_flags import execution_of
 from fairseq_advaug.model.wrapper import wrap
+from fairseq_advaug.runner.executors import Executor
+from fairseq_advaug.runner.scheduler import run_stages
 from fairseq_advaug.runner.stage import Stage
 
 _WATCHERS = {"tensorboard_logdir": ("tensorboardX", "tensorboard"), "wandb_project": ("wandb",)}
 
 
+def rehearse(stages: Sequence[Stage], executor: Executor) -> None:
+    trainings = [each for each in stages if isinstance(each, Training) and not each.is_finished()]
+    # The other seeds differ in nothing that could fail.
+    distinct = {repr({**each.settings, "--seed": None}): each for each in reversed(trainings)}
+    arguments = {each.name: each.rehearsal for each in trainings if each in distinct.values()}
+    own = [str(path) for each in stages if isinstance(each, Model) for path in each.outputs]
+    with tempfile.TemporaryDirectory() as scratch:
+        rehearsal = Rehearsal(
+            out=Path(scratch), name="rehearsal", outputs=[], arguments=arguments, own_files=own
+        )
+        run_stages([rehearsal] if arguments else [], executor)
+
+
 @dataclass(kw_only=True, eq=False)
-class Checks(Stage):
-    arguments: dict[str, list[str]]  # Of fairseq-train, by the name of a stage.
+class Rehearsal(Stage):
+    arguments: dict[str, Sequence[str]]  # Of fairseq-train, by the name of a stage.
     own_files: list[str]  # Checkpoints that earlier stages are still to write.
 
     def run(self) -> None:
