@@ -35,6 +35,10 @@ def _rows_of(sheet: Any) -> list[Row]:
     return [Row(n, cells + [""] * (width - len(cells)), "\t".join(cells)) for n, cells in found]
 
 
+def _has_pairs(rows: Iterable[Row]) -> bool:
+    return any(sum(bool(cell.strip()) for cell in row.cells) > 1 for row in rows)
+
+
 class Excel(Table):
     suffixes = (".xlsx", ".xlsm")
     flags = ("format", "columns", "header", "sheet")
@@ -49,9 +53,11 @@ class Excel(Table):
         sheets, wanted = self._sheets(), self.options.sheet
         if wanted in sheets:
             return sheets[wanted]
+        # A sheet of notes, in a single column, holds no pairs.
+        sheets = {name: rows for name, rows in sheets.items() if _has_pairs(rows)} or sheets
         if len(sheets) > 1:
             raise UsageError(
-                f"{self.path} has text in the sheets {listed(list(sheets))}; "
+                f"{self.path} has tables in the sheets {listed(list(sheets))}; "
                 "name one of them with --sheet"
             )
         return next(iter(sheets.values()), [])

@@ -100,6 +100,7 @@ FORMS = {
     "declared-rows.csv": table([EITHER_WAY[0].keys(), *(each.values() for each in EITHER_WAY)]),
     "bare.xlsx": workbook([(a.replace(" ", "_x000D_\n"), b) for a, b in PAIRS]),
     "field.XLSX": workbook(
+        [("Read me first.",)],
         [("My corpus",), (), (None, "No.", "Yoruba", "English")]
         + [(None, i, b, a, *["ask again"] * (i == 2)) for i, (a, b) in enumerate(PAIRS)]
     ),

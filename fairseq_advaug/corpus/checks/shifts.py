@@ -16,10 +16,10 @@ from fairseq_advaug.readers.base import Pair
 _FARTHEST = 20  # In lines. A greater shift is found only if most of the text has it.
 # Misfits are differences of standardised log lengths: 0.4 for a translation, and 1.1 by chance.
 _WORST_MISFIT = 2.0  # So that a few odd pairs decide nothing.
-_HANDICAP = 0.2  # What a neighbour must gain on each pair, on average.
-_LEAST_GAIN = 8.0  # Over a stretch.
-# In standard errors of the two correlations' difference. Chance does not reach it in 10^8 tries.
-_LEAST_SIGNIFICANCE = 6.0
+_HANDICAP = 0.1  # What a neighbour must gain on each pair, on average.
+_LEAST_GAIN = 6.0  # Over a stretch.
+# In standard errors of the two correlations' difference. Random lengths reach about 3.5.
+_LEAST_SIGNIFICANCE = 4.0
 _WEAK_CORRELATION = 0.4  # Sound corpora have 0.7 or more.
 _LEAST_SPREAD = 0.2  # Of log lengths. Lines that are all about as long say nothing.
 _SHORTEST_SENTENCES = 15  # In characters. Neither do the single words of a dictionary.
@@ -68,7 +68,7 @@ def _shifted(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
             errors = (math.atanh(other) - math.atanh(max(own, 0))) * math.sqrt(
                 (end - start - 3) / 2
             )
-            shifted[start:end] |= own < _WEAK_CORRELATION < other and errors >= _LEAST_SIGNIFICANCE
+            shifted[start:end] |= other > _WEAK_CORRELATION and errors >= _LEAST_SIGNIFICANCE
     return shifted
 
 
