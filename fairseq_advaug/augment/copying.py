@@ -15,11 +15,12 @@ from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augme
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.noise.edits import UNSPACED, WORD
+from fairseq_advaug.noise.edits import WORD
 from fairseq_advaug.noise.inventions import INVENTIONS, LONGEST_WORD, Invention
+from fairseq_advaug.text.languages import IDEOGRAPH
 
 # A word with no more than punctuation between it and the next space, so never part of an address.
-_WHOLE_WORD = regex.compile(rf"{UNSPACED}|(?<!\S)(?:{WORD.pattern})(?=\p{{P}}*(?!\S))")
+_WHOLE_WORD = regex.compile(rf"{IDEOGRAPH.pattern}|(?<!\S)(?:{WORD.pattern})(?=\p{{P}}*(?!\S))")
 _MOST_COUNTED_WORDS = 40  # Of a sentence, as the count of pairs grows with the square.
 _LEAST_DICE, _LEAST_MEETINGS = 0.4, 2
 _AT_AN_EDGE, _IN_BRACKETS = 0.3, 0.1

@@ -58,7 +58,7 @@ class BeamNoise:
         return self._dictionary.string(noisy[:, 0]) or pieces
 
 
-class _Inspector:
+class _ReverseOutput:
     """Tells a reverse model's pieces from other output, by the real pairs' counts of pieces."""
 
     def __init__(self, real: BinaryFolder) -> None:
@@ -161,7 +161,7 @@ def add_synthetic(
             _add_tag(dictionaries[lang], tag)
     sentencepiece = bool(record.settings.sentencepiece or record.settings.pretrained)
     add_noise = BeamNoise(dictionaries[source_lang], sentencepiece) if noise else None
-    inspector = _Inspector(real)
+    output = _ReverseOutput(real)
 
     sieve = _Sieve(data)
     with new_folder(destdir) as (folder, scratch), data_utils.numpy_seed(seed):
@@ -169,7 +169,7 @@ def add_synthetic(
             (scratch / f"pieces.{source_lang}").open("w", encoding="utf-8") as sources,
             (scratch / f"pieces.{target_lang}").open("w", encoding="utf-8") as targets,
         ):
-            translations = (each for file in generated for each in inspector.checked(file))
+            translations = (each for file in generated for each in output.checked(file))
             # The reverse model's output is our source, and its input our target.
             for _, target, source in progress(translations, "synthetic pairs"):
                 if sieve.admit(source, target):

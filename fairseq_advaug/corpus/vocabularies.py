@@ -1,6 +1,7 @@
 """From the words of a corpus to its subwords, its dictionaries and its binarised pieces."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # fairseq's default of 1024 positions, less the end-of-sentence symbol.
 MAX_PIECES = 1023
-_MOST_EXAMPLES = 10
+_MOST_EXAMPLES = 40
 
 
 def words_file(scratch: Path, split: str, lang: str) -> Path:
@@ -106,14 +107,17 @@ def write_pieces(
         )
         if summary.num_replaced:
             logger.warning(
-                f"warning: {split}.{lang}: the dictionary lacks {_commonest(summary.replaced)}, "
+                f"warning: {split}.{lang}: the dictionary lacks {commonest(summary.replaced)}, "
                 "so a model reads <unk> there"
             )
 
 
-def _commonest(pieces: Counter[str]) -> str:
+def commonest(pieces: Counter[str]) -> str:
+    """Their texts with their counts, for a message. An invisible character is spelt as U+0300."""
     texts: Counter[str] = Counter()
     for piece, count in pieces.items():
-        texts[piece.removesuffix(MARKER)] += count
-    shown = [f"{text!r} ({count:,})" for text, count in texts.most_common(_MOST_EXAMPLES)]
+        text = piece.removesuffix(MARKER)
+        is_visible = len(text) != 1 or unicodedata.category(text)[0] in "LNPS"
+        texts[repr(text) if is_visible else f"U+{ord(text):04X}"] += count
+    shown = [f"{text} ({count:,})" for text, count in texts.most_common(_MOST_EXAMPLES)]
     return ", ".join(shown) + f" and {len(texts) - len(shown):,} more" * (len(texts) > len(shown))

@@ -10,7 +10,7 @@ from typing import Any
 
 from fairseq_advaug.common.lines import progress, read_lines
 from fairseq_advaug.corpus.record import Settings
-from fairseq_advaug.corpus.vocabularies import words_file
+from fairseq_advaug.corpus.vocabularies import commonest, words_file
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained import extension, hub
 from fairseq_advaug.pretrained.description import ABSENT, Description, Frame, NewPiece
@@ -20,7 +20,6 @@ from fairseq_advaug.text.subwords import WORD_START
 
 logger = logging.getLogger(__name__)
 
-_MOST_LISTED = 40
 # What the model's tokeniser settles. Words are split at spaces alone, and it does the rest.
 _SETTLED: dict[str, Any] = {
     "tokenizer": "none",
@@ -102,7 +101,7 @@ class Original:
             missing |= extension.missing_tokens(tokenizer, texts, is_target)
         counts = sum((_characters(words) for words in sides), Counter[str]())
         if missing:
-            listed = _listed(Counter({token: counts[token] for token in sorted(missing)}))
+            listed = commonest(Counter({token: counts[token] for token in sorted(missing)}))
             logger.info(f"added {len(missing):,} pieces that the tokeniser lacked: {listed}")
         vocabulary = tokenizer.get_vocab()
 
@@ -195,17 +194,6 @@ def _characters(words: Counter[str]) -> Counter[str]:
     return counts
 
 
-def _listed(counts: Counter[str]) -> str:
-    def shown(token: str) -> str:
-        is_visible = len(token) > 1 or unicodedata.category(token)[0] in "LNPS"
-        return repr(token) if is_visible else f"U+{ord(token):04X}"
-
-    listed = [f"{shown(token)} ({count:,})" for token, count in counts.most_common(_MOST_LISTED)]
-    return ", ".join(listed) + f" and {len(counts) - len(listed):,} more" * (
-        len(counts) > len(listed)
-    )
-
-
 def report_changes(splits: Iterable[str], settings: Settings, scratch: Path, folder: Path) -> None:
     """Count the characters that do not come back, such as those that the tokeniser normalises."""
     for lang in settings.langs:
@@ -222,5 +210,5 @@ def report_changes(splits: Iterable[str], settings: Settings, scratch: Path, fol
             if changed:
                 logger.warning(
                     f"warning: {split}.{lang}: the model's tokeniser changes or drops "
-                    f"{_listed(changed)}"
+                    f"{commonest(changed)}"
                 )

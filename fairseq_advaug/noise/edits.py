@@ -8,10 +8,10 @@ from typing import Any
 
 import regex
 
-from fairseq_advaug.text.alignment import UNSPACED
+from fairseq_advaug.text.languages import IDEOGRAPH
 
 # Chinese and Japanese have no spaces, so each character counts as a word.
-WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\p{{L}}\p{{M}}*)+")
+WORD = regex.compile(rf"{IDEOGRAPH.pattern}|(?:(?!{IDEOGRAPH.pattern})\p{{L}}\p{{M}}*)+")
 _GRAPHEME = regex.compile(r"\X")
 _ALPHABETS_SHARE = 0.999  # Of a text's letters. The rest are mostly from foreign words.
 # Marks that people leave out: accents and tones, and the vowel points of Hebrew and Arabic. The
@@ -70,7 +70,7 @@ def swaps(word: str) -> list[str]:
 
 def drops(word: str) -> list[str]:
     letters = _letters(word)
-    if len(letters) == 1 and not regex.match(UNSPACED, word):
+    if len(letters) == 1 and not IDEOGRAPH.match(word):
         return []
     return ["".join(letters[:i] + letters[i + 1 :]) for i in range(len(letters))]
 

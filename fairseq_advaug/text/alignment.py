@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+from fairseq_advaug.text.languages import IDEOGRAPH
+
 # Many languages spell with an apostrophe, and Wixarika has a vowel +.
-WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})[\p{{L}}\p{{M}}\p{{N}}'’+])+")
+WORD = regex.compile(rf"{IDEOGRAPH.pattern}|(?:(?!{IDEOGRAPH.pattern})[\p{{L}}\p{{M}}\p{{N}}'’+])+")
 _MOST_COUNTED_WORDS = 60  # Of a sentence, as the count of pairs grows with the square.
 _ROUNDS = 5
 _LEAST_SCORE = 0.05

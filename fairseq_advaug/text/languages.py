@@ -25,7 +25,7 @@ def _characters_of(*scripts: str) -> regex.Pattern:
     return regex.compile("[" + "".join(rf"\p{{Script={script}}}" for script in scripts) + "]")
 
 
-_IDEOGRAPH = _characters_of(*_IDEOGRAPHIC)
+IDEOGRAPH = _characters_of(*_IDEOGRAPHIC)
 _UNSPACED_LETTER = _characters_of(*_UNSPACED_ALPHABETS)
 _UNSPACED = _characters_of(*_IDEOGRAPHIC, *_UNSPACED_ALPHABETS)
 _HAN = _characters_of("Hani")
@@ -108,7 +108,7 @@ def length_in_words(words: Sequence[str]) -> int:
     if not _UNSPACED.search("".join(words)):
         return sum(map(bool, words))
     estimates = (
-        len(_IDEOGRAPH.findall(word)) / _IDEOGRAPHS_A_WORD
+        len(IDEOGRAPH.findall(word)) / _IDEOGRAPHS_A_WORD
         + len(_UNSPACED_LETTER.findall(word)) / _LETTERS_A_WORD
         for word in words
         if word

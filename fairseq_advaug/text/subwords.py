@@ -79,12 +79,8 @@ def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = Fals
     return codes.getvalue()
 
 
-def learn_unigrams(lines: Iterable[str], size: int, byte_pieces: bool = False) -> bytes:
-    """A SentencePiece model, which is smaller if the text has fewer pieces to offer.
-
-    A Counter of their words may stand for `lines`.
-    """
-    counts = lines if isinstance(lines, Counter) else Counter(w for x in lines for w in x.split())
+def learn_unigrams(counts: Counter[str], size: int, byte_pieces: bool = False) -> bytes:
+    """A SentencePiece model, which is smaller if the words have fewer pieces to offer."""
     counts = _thinned(counts, max(size * _SAMPLED_CHARACTERS_A_PIECE, _LEAST_SAMPLED_CHARACTERS))
     model, escaped = io.BytesIO(), _ESCAPES[byte_pieces].apply(counts)
     try:

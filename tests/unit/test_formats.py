@@ -102,7 +102,7 @@ FORMS = {
     "field.XLSX": workbook(
         [("Read me first.",)],
         [("My corpus",), (), (None, "No.", "Yoruba", "English")]
-        + [(None, i, b, a, *["ask again"] * (i == 2)) for i, (a, b) in enumerate(PAIRS)]
+        + [(None, i, b, a, *["ask again"] * (i == 2)) for i, (a, b) in enumerate(PAIRS)],
     ),
     "memory.tmx": MEMORY,
     "utf-16.tmx": MEMORY.encode("utf-16"),
