@@ -1,4 +1,4 @@
-"""Turn raw parallel text into a binarised folder: tokenise, filter, learn BPE, binarise."""
+"""Turn raw parallel text into a binarised folder: check, tokenise, learn BPE, binarise."""
 
 import argparse
 import dataclasses
@@ -9,7 +9,6 @@ from typing import Any
 
 from fairseq_advaug.corpus.findings import CHECKS, Screening
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
-from fairseq_advaug.corpus.with_pretrained import pretrained_settings
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import FORMATS
 from fairseq_advaug.readers.base import QUOTINGS, FileOptions

@@ -39,6 +39,7 @@ def write_all_references(
         for index in range(len(parts)):
             name = part_name(kind, index)
             size = len(corpus.dataset(name, corpus.source_lang))
+            text: ParallelText | None
             if index < len(given):
                 text = find_text(given[index], flag, corpus.langs, FileOptions())
             else:

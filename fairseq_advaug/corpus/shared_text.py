@@ -4,6 +4,7 @@ Learning counts occurrences, so a word that stands on both sides of one pair, or
 corpus repeats, would be merged until it is spelt out in a file that every bundle has.
 """
 
+import importlib
 from collections.abc import Collection, Iterable
 
 from fairseq_advaug.text.subwords import CODES_HEADER, WORD_START
@@ -41,9 +42,8 @@ class SharedText:
         return CODES_HEADER + "".join(f"{merge}\n" for merge in kept or [_IDLE_MERGE])
 
     def filter_unigrams(self, model: bytes) -> bytes:
-        from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
-        parsed = ModelProto.FromString(model)
+        schema = importlib.import_module("sentencepiece.sentencepiece_model_pb2")
+        parsed = schema.ModelProto.FromString(model)
         merged = {
             index: each.piece.replace(WORD_START, " ").casefold()
             for index, each in enumerate(parsed.pieces)

@@ -102,7 +102,7 @@ class Shifts(Check):
 def _are_unrelated(sources: np.ndarray, targets: np.ndarray) -> bool:
     has_both = (sources > 0) & (targets > 0)
     sides = sources[has_both], targets[has_both]
-    return (
+    return bool(
         has_both.any()
         and min(side.std() for side in sides) >= _LEAST_SPREAD
         and max(np.median(side) for side in sides) >= math.log1p(_SHORTEST_SENTENCES)
