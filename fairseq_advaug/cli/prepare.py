@@ -175,6 +175,7 @@ def _given(args: argparse.Namespace, schema: Any) -> dict[str, Any]:
 
 def _settings(args: argparse.Namespace) -> Settings:
     from fairseq_advaug.corpus.inheritance import inherited_settings
+    from fairseq_advaug.corpus.with_pretrained import pretrained_settings
 
     given = _given(args, Settings)
     if args.like:
