@@ -19,7 +19,7 @@ from fairseq_advaug.text.cells import has_letters
 from fairseq_advaug.text.glossary import Glossary, capitalised
 from fairseq_advaug.text.habits import Habits
 from fairseq_advaug.text.items import WORD, Item, find_items, missing
-from fairseq_advaug.text.placing import Run
+from fairseq_advaug.text.placing import Cluster
 
 PLACED = "the model could not carry a number, address, placeholder or term; check where it was put"
 # A small model loses its place in a repeated digit, and may spell out a low or a round number.
@@ -61,7 +61,7 @@ class Carrier:
 
     def bare(self, text: str, items: Sequence[Item]) -> str:
         """What is left for the model if it can carry nothing."""
-        return placing.without(text, self._runs_to_place(text, items)) if items else text
+        return placing.without(text, self._clusters_to_place(text, items)) if items else text
 
     def copy(self, text: str, items: Sequence[Item]) -> Translation:
         new = [self._written(x) if x.kind == "term" else x.text for x in items]
@@ -76,9 +76,13 @@ class Carrier:
         own = list(answer)
         if found := self._complete(own, items):
             return found
-        marked_up = [x for x in placing.runs_of(text, items) if any(i.is_markup for i in x.items)]
+        marked_up = [
+            x for x in placing.clusters_of(text, items) if any(i.is_markup for i in x.items)
+        ]
         if not all(map(_is_one_word, marked_up)):
-            return (yield from self._around(text, [x for run in marked_up for x in run.items]))
+            return (
+                yield from self._around(text, [x for cluster in marked_up for x in cluster.items])
+            )
         lost = self._lost(items, own[0].text) if own else items
         are_terms = own and {item.kind for item in lost} == {"term"}
         if are_terms and (found := (yield from self._over_own_words(text, items, lost, own))):
@@ -112,7 +116,7 @@ class Carrier:
         self, text: str, items: Sequence[Item], terms: Sequence[Item], own: Sequence[Translation]
     ) -> Asking[list[Translation]]:
         """The model's words for a term are those that it writes for it alone, and not without."""
-        others = [placing.without(text, placing.runs_of(text, [term])) for term in terms]
+        others = [placing.without(text, placing.clusters_of(text, [term])) for term in terms]
         answers = yield [*(term.text for term in terms), *others]
         words = [Counter(_WORD.findall(next(x, Translation("")).text.lower())) for x in answers]
 
@@ -131,15 +135,15 @@ class Carrier:
     ) -> Asking[list[Translation]]:
         taken = {key for item in items for key in item.keys}
         free = [each for each in _STAND_INS[:: -1 if attempt else 1] if each not in taken]
-        runs = dict(zip(free, placing.runs_of(text, chosen), strict=False))
-        (answer,) = yield [placing.replaced(text, [*runs.values()], [*runs])]
+        clusters = dict(zip(free, placing.clusters_of(text, chosen), strict=False))
+        (answer,) = yield [placing.replaced(text, [*clusters.values()], [*clusters])]
 
         def restored(translation: Translation) -> Translation:
             found = [x for x in find_items(translation.text) if len(x.keys) == 1]
-            found = [x for x in found if x.keys[0] in runs]
-            if len(found) != len(runs):  # It would pass for complete with one of them twice.
+            found = [x for x in found if x.keys[0] in clusters]
+            if len(found) != len(clusters):  # It would pass for complete with one of them twice.
                 return Translation("")
-            new = [self._written_run(text, runs[x.keys[0]], not x.start) for x in found]
+            new = [self._written_cluster(text, clusters[x.keys[0]], not x.start) for x in found]
             return translation._replace(
                 text=placing.replaced(translation.text, found, new), pieces=None
             )
@@ -147,20 +151,20 @@ class Carrier:
         return self._complete(map(restored, answer), items)
 
     def _around(self, text: str, items: Sequence[Item]) -> Asking[list[Translation]]:
-        runs = self._runs_to_place(text, items)
-        rest = placing.without(text, runs)
-        stretches = [each.strip() for each in placing.stretches_around(text, runs)]
+        clusters = self._clusters_to_place(text, items)
+        rest = placing.without(text, clusters)
+        stretches = [each.strip() for each in placing.stretches_around(text, clusters)]
         found, hints = yield from together(
             [self.carry(rest, self.items_of(rest)), _hints(stretches)]
         )
         warnings = set() if all(item.is_markup for item in items) else {PLACED}
 
-        def write(run: Run) -> str:
-            return self._written_run(text, run, not run.start)
+        def write(cluster: Cluster) -> str:
+            return self._written_cluster(text, cluster, not cluster.start)
 
         return [
             Translation(
-                placing.placed(text, runs, each.text, [hint.text for hint in hints], write),
+                placing.placed(text, clusters, each.text, [hint.text for hint in hints], write),
                 each.score,
                 warnings=each.warnings | warnings,
             )
@@ -168,13 +172,18 @@ class Carrier:
         ]
 
     @staticmethod
-    def _runs_to_place(text: str, items: Sequence[Item]) -> list[Run]:
-        return placing.with_loose_punctuation(text, placing.runs_of(text, items))
+    def _clusters_to_place(text: str, items: Sequence[Item]) -> list[Cluster]:
+        return placing.with_loose_punctuation(text, placing.clusters_of(text, items))
 
-    def _written_run(self, text: str, run: Run, is_first: bool) -> str:
-        new = [self._written(item, is_first and item.start == run.start) for item in run.items]
-        moved = [x._replace(start=x.start - run.start, end=x.end - run.start) for x in run.items]
-        return placing.replaced(text[run.start : run.end], moved, new)
+    def _written_cluster(self, text: str, cluster: Cluster, is_first: bool) -> str:
+        new = [
+            self._written(item, is_first and item.start == cluster.start) for item in cluster.items
+        ]
+        moved = [
+            x._replace(start=x.start - cluster.start, end=x.end - cluster.start)
+            for x in cluster.items
+        ]
+        return placing.replaced(text[cluster.start : cluster.end], moved, new)
 
     def _written(self, item: Item, is_first: bool = False) -> str:
         """As the target is to have it."""
@@ -200,9 +209,9 @@ def _hints(stretches: Sequence[str]) -> Asking[list[Translation]]:
     return [best.get(each, Translation("")) for each in stretches]
 
 
-def _is_one_word(run: Run) -> bool:
+def _is_one_word(cluster: Cluster) -> bool:
     """A number can stand in for `<b>{name}</b>`. For a tag alone, it would change the meaning."""
-    first, *inner = run.items
+    first, *inner = cluster.items
     is_enclosed = inner and inner.pop().text.startswith("</") and not first.text.startswith("</")
     return bool(is_enclosed) and first.kind == "tag" and not all(x.is_markup for x in inner)
 

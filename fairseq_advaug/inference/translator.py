@@ -119,7 +119,7 @@ class Translator:
             search = replace(search, lenpen=self.lenpen)
         with contextlib.closing(Messages(name, shows_bar, total_lines)) as messages:
             for chunk in _chunks(lines, name, lines_at_once):
-                model = _Model(self, search, len(chunk), messages.bar.update)
+                model = _Answerer(self, search, len(chunk), messages.bar.update)
                 divider = self._divider(search, glossary or Glossary(), model.length)
                 found = result_of(together(map(divider.translate, chunk.values())), model.answer)
                 model.report(1)
@@ -143,7 +143,7 @@ class Translator:
         return Divider(carrier, lang, length, usual, longest, self.habits.sentences)
 
 
-class _Model:
+class _Answerer:
     """Answers the rounds of one chunk of lines."""
 
     def __init__(

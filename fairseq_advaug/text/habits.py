@@ -22,7 +22,7 @@ _MOST_WORDS_A_NUMBER = 4
 _JOINERS = "\u200c\u200d"  # Part of the spelling of Persian and of India's languages.
 # Of a pretrained model whose bundle does not say. T5 needs 3 pieces of Yoruba for one of English.
 _WIDE_LENGTH_RATIO = 4.0
-_WORD = regex.compile(r"[\p{L}\p{M}]+")
+_WORD = regex.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,12 @@ def _usual_separators(lines: Iterable[str]) -> numbers.Separators:
     return numbers.Separators(usual(0), usual(1))
 
 
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
 def _phrases(text: str) -> set[str]:
-    words = _WORD.findall(text.lower())
+    words = _words(text)
     return {
         " ".join(words[start : start + length])
         for length in range(1, _MOST_WORDS_A_NUMBER + 1)
@@ -104,27 +108,36 @@ def _phrases(text: str) -> set[str]:
 
 
 def _spellings(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """For a number, the phrase that most of the targets have which lack it, and few others."""
-    without, with_digits = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    """For a number, the phrase that most of the targets have which lack it, and few others.
+
+    A wrong one would let the number be lost, so in doubt there is none.
+    """
+    with_numbers, lacking = set[str](), defaultdict[str, set[str]](set)
     for source, target in pairs:
-        if wanted := [item for item in find_items(source) if item.text.isdecimal()]:
-            lost = missing(wanted, find_items(target))
-            for item in wanted:
-                (without if item in lost else with_digits)[item.keys[0]].add(target)
-    often = {number: own for number, own in without.items() if len(own) >= _LEAST_PAIRS}
+        if wanted := [item for item in find_items(source) if item.kind == "number"]:
+            with_numbers.add(target)
+            found = [item for item in find_items(target) if item.kind == "number"]
+            is_converted = missing(found, wanted)  # As from inches to centimetres.
+            for item in missing(wanted, found):
+                if item.text.isdecimal() and not is_converted:
+                    lacking[item.keys[0]].add(target)
+    often = {number: own for number, own in lacking.items() if len(own) >= _LEAST_PAIRS}
     if not often:
         return {}
-    everywhere = Counter(phrase for _, target in pairs for phrase in _phrases(target))
+    everywhere = Counter(word for _, target in pairs for word in set(_words(target)))
+    beside_numbers = Counter(word for target in with_numbers for word in set(_words(target)))
+
+    def is_telling(word: str, count: int, of: int) -> bool:
+        """Unlike `the`, and unlike `years`, which goes with other numbers too."""
+        return count / of >= 4 * everywhere[word] / len(pairs) and 2 * count > beside_numbers[word]
+
     spellings = {}
     for number, targets in sorted(often.items()):
-        beside_digits = Counter(x for target in with_digits[number] for x in _phrases(target))
         likely = [
-            # The last would be the year in `the election of 2019`, and not a spelling of it.
-            (count, -everywhere[phrase], len(phrase), phrase)
+            (count, len(phrase), phrase)
             for phrase, count in Counter(x for target in targets for x in _phrases(target)).items()
             if count >= max(_LEAST_PAIRS, 0.6 * len(targets))
-            and count / len(targets) >= 4 * everywhere[phrase] / len(pairs)
-            and beside_digits[phrase] <= 0.2 * len(with_digits[number])
+            and all(is_telling(word, count, len(targets)) for word in phrase.split())
         ]
         if likely:
             spellings[number] = max(likely)[-1]

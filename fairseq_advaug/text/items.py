@@ -8,7 +8,7 @@ import regex
 
 from fairseq_advaug.text import numbers
 
-Kind = Literal["address", "tag", "placeholder", "emoji", "number", "term"]
+ItemKind = Literal["address", "tag", "placeholder", "emoji", "number", "term"]
 
 # A letter of a script that puts no spaces between words.
 UNSPACED_LETTER = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Tibetan}\p{Line_Break=Complex_Context}]"
@@ -26,6 +26,11 @@ ADDRESS = (
 )
 # A web address may end in a bracket that it has opened, or in a placeholder.
 _BRACKETED_ADDRESS = rf"(?i:https?://|www\.)(?:(?![({{]){_IN_ADDRESS})*+(?:\([\w,.%-]*\)|\{{\w*\}})"
+_IN_NAME = r"[\p{Latin}\p{M}\d.+_-]"
+_OTHER_ADDRESS = (
+    rf"(?<!{_IN_NAME})(?:{_IN_NAME}{{1,64}}+@{_IN_NAME}{{1,250}}\.[A-Za-z]+"  # With accents.
+    r"|(?<!@)@[A-Za-z]\w+|[a-z][a-z0-9.-]{2,60}\.[a-z]{2}(?![\w/]|\.\w))"  # @name and name.cz
+)
 _ATTRIBUTE = r"""\s+[\w:-]+(?:=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))?"""
 TAG = rf"</?[A-Za-z0-9][\w:.-]*+(?:(?=\s[^<>]*=)(?:{_ATTRIBUTE})++)?\s?/?>"
 _PLACEHOLDER = (
@@ -35,20 +40,20 @@ _PLACEHOLDER = (
     r"|&(?!apos;|quot;)(?:[a-z]{2,8}|#\d+);"  # Text that Moses has escaped is full of those two.
 )
 EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*\d]\ufe0f?\u20e3)\X"
-# After a small letter, a lone digit is a tone or a letter in many spellings.
-_NUMBER = rf"(?<!\d)(?!(?<=\p{{Ll}}\p{{M}}*)\d(?![.,]?\d)){numbers.PATTERN}"
+# After two small letters, a lone digit is a tone or a letter in many spellings.
+_NUMBER = rf"(?<!\d)(?!(?<=(?:\p{{Ll}}\p{{M}}*){{2}})\d(?![.,]?\d))(?:{numbers.PATTERN})"
 
 _ITEM = regex.compile(
-    rf"(?P<tag>{TAG})|(?P<address>{_BRACKETED_ADDRESS}(?![\w/#?])|{ADDRESS})"
+    rf"(?P<tag>{TAG})|(?P<address>{_BRACKETED_ADDRESS}(?![\w/#?])|{ADDRESS}|{_OTHER_ADDRESS})"
     rf"|(?P<placeholder>{_PLACEHOLDER})|(?P<emoji>{EMOJI})|(?P<number>{_NUMBER})"
 )
-_KINDS: tuple[Kind, ...] = ("number", "address", "tag", "placeholder", "emoji")
+_KINDS: tuple[ItemKind, ...] = ("number", "address", "tag", "placeholder", "emoji")
 # Most lines have none of these, and it is quick to tell.
-_HINT = regex.compile(r"[\d@/<{%$&\\\u20e3\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w")
+_HINT = regex.compile(r"[\p{N}@/<{%$&\\\u20e3\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w")
 
 
 class Item(NamedTuple):
-    kind: Kind
+    kind: ItemKind
     text: str
     start: int
     end: int

@@ -14,6 +14,7 @@ _GROUPED = (
     r"|[1-9]\d?(?P<group>,)(?:\d\d,)++\d{3}(?!\d)"  # India's 1,00,000
 )
 _PERCENT = "%‰٪％"
+_FRACTIONS = "¼-¾⅐-⅞"
 _MINUS = "-−–"
 _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 # After a word it is a hyphen, unless that is of Chinese or Japanese, which leave no space.
@@ -22,12 +23,14 @@ _SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{_IDEOGRAPH})\p{{Lo}})[{_M
 PATTERN = (
     rf"(?:{_SIGN})?(?:\p{{Sc}}|(?<!\S)[%.])?"
     rf"(?:(?:{_GROUPED})(?:[.,٫]\d+)*+|\d++(?:[.,٫]\d+)*+)(?:[:/–-]\d++(?:[.,٫]\d+)*+)*+"
-    rf"(?:[{_SPACES}]?(?:[{_PERCENT}](?![\w(])|\p{{Sc}}(?![\w{{]))|[{_PERCENT}](?=\P{{ASCII}}))?"
+    rf"(?:[{_PERCENT}{_FRACTIONS}]|[{_SPACES}]?(?:[{_PERCENT}](?![\w(])|\p{{Sc}}(?![\w{{])))?"
+    rf"|[{_FRACTIONS}]"
 )
 
 _GROUPS = regex.compile(rf"(?<![\d.,٫])(?:{_GROUPED})(?!(?P=group)\d)")
-_DIGITS = regex.compile(r"\.?\d(?:.*\d)?")
+_DIGITS = regex.compile(rf"\.?[\d{_FRACTIONS}](?:.*[\d{_FRACTIONS}])?")
 _QUANTITY = regex.compile(rf"(?P<whole>{_GROUPED}|\d+)(?:(?P<decimal>[.,٫])(?P<fraction>\d+))?")
+_IP_ADDRESS = regex.compile(r"[12]\d\d(?:\.[0-2]\d\d){3}")
 _SAME_MARKS = str.maketrans(",٫:–", "...-")
 
 
@@ -76,9 +79,9 @@ def rewritten(number: str, source: Separators, target: Separators) -> str:
     whole, group = quantity["whole"], quantity["group"]
     if group == source.decimal and not quantity["decimal"] and whole.count(group) == 1:
         whole = whole.replace(group, target.decimal)
-    elif group and (group == source.group or (group.isspace() and source.group.isspace())):
+    elif group == source.group and not group.isspace() and not _IP_ADDRESS.fullmatch(number):
         whole = whole.replace(group, target.group)
-    elif group:
+    elif group and not group.isspace():  # Spaces mislead nobody, and may be a telephone number's.
         return number
     fraction = target.decimal + quantity["fraction"] if quantity["decimal"] else ""
     return number[: digits.start()] + whole + fraction + number[digits.end() :]

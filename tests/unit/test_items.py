@@ -22,6 +22,11 @@ from fairseq_advaug.text.items import find_items, lost_items
         ("25,000", "25"),
         ("25%", "25"),
         ("3/4", "3 4"),
+        ("1½", "1"),
+        ("25%ige", "25"),
+        ("žena@a.cz", "ena@a.cz"),
+        ("at seznam.cz.", "at seznam."),
+        ("@ade", "ade"),
         ("8 and 8", "8"),
         ("{name}", "{ name }"),
         ("www.example.org/a", "www.example.org/an"),
@@ -118,15 +123,22 @@ def test_a_number_that_is_put_in_gets_the_targets_separators(langs, habits, expe
     assert mock_translator(langs=langs, **habits).translate([line]) == [f"A {expected}"]
 
 
+def test_a_telephone_number_and_an_ip_address_are_no_quantities():
+    for lang, line in (("cs", "A +420 602 123 456"), ("de", "A 192.168.100.200")):
+        assert mock_translator(langs=(lang, "en")).translate([line]) == [line]
+
+
 def test_a_number_may_be_spelt_out_as_the_pairs_of_training_do():
     nouns = ["cats", "dogs", "hens", "men", "boys", "cars", "pens", "cups"]
     pairs = [(f"{a} {b}", f"the {a} of {b}") for a in nouns for b in nouns]
     pairs += [(f"25 {noun}", f"the twenty five {noun}") for noun in nouns[:3]]
+    pairs += [(f"4 inches {x}", f"10 cm {x}") for x in nouns[:3]]
+    pairs += [(f"{n} days {x}", f"long {x}") for n in (17, 18) for x in (nouns[n - 17 :: 2])]
     pairs += [("7 secrets", "the seven secrets")] * 9
     pairs += [(f"2019 {x}", f"vote {'2019' * (i % 2)} {x}") for i, x in enumerate(nouns)]
     pairs += [(f"{x} 1,5 2.000", f"{x} 1.5 2 000") for x in nouns[:3]]
     habits = habits_of_pairs(pairs, "en", 1)
-    assert habits.spellings == {"25": "the twenty five"}
+    assert habits.spellings == {"25": "twenty five"}
     assert (habits.group_marks, habits.decimal_marks) == ((".", " "), (",", "."))
 
     translator = mock_translator(lambda _: "the twenty five cats", spellings=habits.spellings)
@@ -141,7 +153,7 @@ def test_a_tag_that_steers_the_model_is_left_to_it():
 
 WORDS = ["dog", "Žena", "ọ̀nà", "дом", "كان", "खाता", "ᎠᏍᎦᏯ", "价格", "ข้าว", "(so)", "yes,", "End."]
 ITEMS = ["7", "47", "-40", "2.5", "12:30", "25%", "٢٠١٩", "{name}", "%d", "%1$s", "<i>", "</i>"]
-ITEMS += ["<br/>", "a@b.cz", "https://a.org/b?c=1.5", "😀", "&nbsp;"]
+ITEMS += ["<br/>", "a@b.cz", "https://a.org/b?c=1.5", "😀", "&nbsp;", "½"]
 
 
 @pytest.mark.parametrize("kind", ["shouts", "copies", "reverses", "rambles", "is mute"])
