@@ -18,7 +18,7 @@ if [[ ! -f $data/prepare.json ]]; then
     run fairseq-advaug prepare -s src -t tgt --trainpref "$out/text/train" --destdir "$data" \
         --validpref "$out/text/valid" --testpref "$out/text/test" --joined-dictionary --bpe-merges 500
 fi
-run fairseq-advaug train-lm "$data" --save-dir "$out/lm" --max-epoch 2 --warmup-updates 20
+run fairseq-advaug train-lm "$data" --save-dir "$out/lm" --max-epoch 2 --warmup-updates 20 --max-tokens 512
 
 mkdir -p "$model"
 run fairseq-train "$data" --user-dir "$plugin" --save-dir "$model" --no-epoch-checkpoints \

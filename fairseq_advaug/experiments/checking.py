@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.leaks import count_seen
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.inputs import in_direction
@@ -45,6 +46,13 @@ def check(experiment: Experiment) -> Checked:
     """It writes nothing."""
     experiment = _with_languages(experiment)
     experiment, methods, recommendation = check_options(experiment, _is_small(experiment))
+    if experiment.like and not (experiment.keep_split or recommendation.began_with_version_1):
+        for name, files in experiment.test_files.items():
+            if count := count_seen(experiment.like, files):
+                raise UsageError(
+                    f"the model of {experiment.like} was trained on {count:,} lines of the set "
+                    f"'{name}', so its scores on it would mean little; leave out those lines"
+                )
     executor = executor_for(experiment.resources)
     # A cluster's nodes may lack what this machine has.
     may_choose = experiment.executor == "local" and not recommendation.began_with_version_1
@@ -59,13 +67,13 @@ def check_options(
     import_user_dir(experiment.user_dir)
     check_origin(experiment)
     recommendation = recommend(experiment, is_small)
+    usual_epochs = None if experiment.updates else origin_of(experiment).size.epochs
     experiment = replace(
         experiment,
+        epochs=experiment.epochs or usual_epochs,
+        shared_settings=experiment.shared_settings or recommendation.shared_settings,
         # Such a folder keeps its split anyway, and its records know nothing of the option.
         keep_split=experiment.keep_split and not recommendation.began_with_version_1,
-        shared_settings=experiment.shared_settings or recommendation.shared_settings,
-        epochs=experiment.epochs
-        or (None if experiment.updates else origin_of(experiment).size.epochs),
     )
     if experiment.start and experiment.lenpen == Experiment.lenpen:
         lenpens = {*experiment.lenpen, open_bundle(experiment.start).lenpen}

@@ -21,7 +21,7 @@ from fairseq_advaug.experiments.preparing import check_against_folder, prepare
 from fairseq_advaug.experiments.stages.noise import Noise
 from fairseq_advaug.experiments.stages.rehearsal import rehearse
 from fairseq_advaug.runner.executors import Executor
-from fairseq_advaug.runner.scheduler import attempt, in_order, run_stages
+from fairseq_advaug.runner.scheduler import attempt, check_outputs, in_order, run_stages
 from fairseq_advaug.runner.stage import Stage
 
 logger = logging.getLogger(__name__)
@@ -68,7 +68,9 @@ def get_ready(checked: Checked, methods: Sequence[Method]) -> Plan:
 
 def _checked_plan(checked: Checked, methods: Sequence[Method], scratch: Path | None = None) -> Plan:
     plan = make_plan(checked.planner, methods, prepare(checked, methods, scratch))
-    check_against_folder(plan.stages)
+    # Until the data is there, nothing can tell whether the folder's runs were trained on it.
+    check_against_folder(plan.data.made_by if plan.data.is_to_come else plan.stages)
+    check_outputs(plan.stages)
     rehearse(plan.stages, checked.executor)
     if scratch or not plan.data.is_to_come:  # Or it would be said again with the next plan.
         notes = (note for each in plan.validations for note in each.trained.resolved.notes)

@@ -16,6 +16,7 @@ _ALIASES = {
     "mu": "max-update",
     "me": "max-epoch",
 }
+PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
 # These change where and how a run is watched, and not what it learns.
 NEUTRAL = {
     *("cpu", "num-workers", "data-buffer-size", "ddp-backend", "empty-cache-freq"),

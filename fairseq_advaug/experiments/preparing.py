@@ -20,7 +20,7 @@ from fairseq_advaug.experiments.resolve import Vocabulary, resolve
 from fairseq_advaug.experiments.stages.back_translation import with_synthetic_pairs
 from fairseq_advaug.experiments.stages.text import REPEATS_NAME, PreparedFolder, WithoutHeldOut
 from fairseq_advaug.experiments.stages.training import has_trained_on
-from fairseq_advaug.runner.scheduler import check_outputs, in_order, run_stages
+from fairseq_advaug.runner.scheduler import in_order, run_stages
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.text.same import Sentences
 
@@ -57,11 +57,10 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
 
 
 def check_against_folder(goals: Sequence[Stage]) -> None:
-    """Refuses stages that would replace a user's file, or clash with work that is there."""
+    """Refuses stages that clash with work that is there."""
     for stage in in_order(goals):
         if all(path.is_file() for path in stage.inputs.values()):
             stage.check()
-    check_outputs(goals)
 
 
 def _made(

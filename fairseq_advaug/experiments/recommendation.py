@@ -9,7 +9,7 @@ from fairseq_advaug.experiments import presets
 from fairseq_advaug.experiments.experiment import NONE, Experiment
 from fairseq_advaug.experiments.flags import parse_flags
 from fairseq_advaug.experiments.origin import origin_of
-from fairseq_advaug.experiments.stages.training import has_model
+from fairseq_advaug.experiments.stages.training import RUN_RECORD_NAME, has_model
 
 FILE_NAME = "recommended.json"
 _FORMAT = Format(2)  # Version 1 has the preset alone, and only folders that ran it have the file.
@@ -32,7 +32,7 @@ def recommend(experiment: Experiment, is_small: bool) -> Recommendation:
     out, path = experiment.out, experiment.out / FILE_NAME
     is_pretrained = origin_of(experiment).is_pretrained
     stored = _FORMAT.read(path, _from_file) if path.is_file() else None
-    if not has_model(out):
+    if not (has_model(out) and (stored or any(out.glob(f"*/{RUN_RECORD_NAME}")))):
         preset = presets.RECOMMENDED_FROM_SCRATCH
         preset = presets.RECOMMENDED_FOR_PRETRAINED if is_pretrained else preset
         shared = experiment.shared_settings or _shared(experiment, is_small and not is_pretrained)

@@ -11,7 +11,7 @@ from fairseq_advaug.common.evaluated import refuse_code_in_flag
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import NONE, Experiment
-from fairseq_advaug.experiments.flags import Flags, parse_flags, same_values
+from fairseq_advaug.experiments.flags import PRECISIONS, Flags, parse_flags, same_values
 from fairseq_advaug.experiments.methods import IdleSetting, Layer, Method, parse_shared
 from fairseq_advaug.experiments.origin import Origin, origin_of
 from fairseq_advaug.experiments.presets import USUAL_FLAGS
@@ -91,9 +91,10 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         {name: values for name, values in method.own.items() if name != "augment"},
     ]
     given = {name: values for layer in layers for name, values in layer.items()}
-    chosen = {**_usual_flags(origin, given), **given}
+    usual = _usual_flags(origin, given)  # The size's, which all of the above override.
+    chosen = {**usual, **given}
     try:
-        _refuse_clashes(method, experiment, given, [_usual_flags(origin, given), *layers[:-1]])
+        _refuse_clashes(method, experiment, given, [usual, *layers[:-1]])
         flags = {k: v for k, v in chosen.items() if v is not None and not k.startswith("@")}
         for name, values in flags.items():
             refuse_code_in_flag(name, values)
@@ -101,9 +102,8 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         notes = _drop_impossible(settings, method, experiment, origin, is_joined)
         flags |= _kept_epochs(flags, int(settings.get("average", 0)))
         idle = _idle_flags(flags)
-        resolved = Resolved(
-            {k: v for k, v in flags.items() if k not in idle}, idle, settings, notes
-        )
+        read = {name: values for name, values in flags.items() if name not in idle}
+        resolved = Resolved(read, idle, settings, notes)
         _refuse_idle(method, resolved, origin)
     except UsageError as error:
         raise type(error)(f"--method {method.name}: {error}") from None
@@ -138,6 +138,8 @@ def _refuse_clashes(
 ) -> None:
     for name in _RESERVED.keys() & given.keys():
         raise UsageError(f"--{name} cannot be set for the runs; {_RESERVED[name]}")
+    for name in PRECISIONS & given.keys() if experiment.fp32 else ():
+        raise UsageError(f"--{name} contradicts --fp32; leave one out")
     for name, values in experiment.user_flags.items():
         if (own := method.own.get(name, values)) is None or not same_values(own, values):
             raise UsageError(

@@ -14,7 +14,14 @@ from fairseq_advaug.common.stock_training import PLUGIN
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.experiment import Experiment
-from fairseq_advaug.experiments.flags import NEUTRAL, Flags, as_words, parse_flags, plain_value
+from fairseq_advaug.experiments.flags import (
+    NEUTRAL,
+    PRECISIONS,
+    Flags,
+    as_words,
+    parse_flags,
+    plain_value,
+)
 from fairseq_advaug.experiments.methods import Layer, Method
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE
@@ -34,7 +41,6 @@ from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.terms.base import TERMS, split_terms
 
-_PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
 # Flags that shape the model, which its earlier stages must then have too.
 _SHAPE = re.compile(
     r"(en|de)coder-.*|share-.*|.*-positions|.*-embeddings?|arch|activation-fn|adaptive-.*"
@@ -221,7 +227,7 @@ class Planner:
     def _precision(self, flags: Flags) -> Flags:
         """With the device. The weights are stored in a form that any precision can resume."""
         device = parse_flags(self.cpu_flag)
-        if self.experiment.fp32 or _PRECISIONS & flags.keys():
+        if self.experiment.fp32 or PRECISIONS & flags.keys():
             return device
         if self.gpus:  # T5 overflows in fp16.
             return {"advaug-bf16" if origin_of(self.experiment).is_pretrained else "fp16": ()}

@@ -271,7 +271,7 @@ def test_monolingual_text_is_read_from_each_file_without_the_references(out, tex
     write_set(out.parent, "more", text, slice(510, 514))
     options = ["--data", out / "data", "--out", "Smith, J", "--method", "baseline", "--updates", 1]
     options += ["--monolingual", "more.tgt", "--monolingual", "news.tgt", out / "text/test.tgt"]
-    command("compare", *options, *test, "--reverse-epochs", 1, "--beam", 1)
+    command("compare", *options, *test, "--reverse-epochs", 1, "--beam", 1, "--fp32")
     log = (out.with_name("Smith, J") / "baseline-seed1" / "train.log").read_text()
     assert "train1 src-tgt 4 examples" in log
 
@@ -310,4 +310,6 @@ def test_a_bundle_is_trained_further_and_compared_with(out, text):
     for name in ("test", "old"):
         *_, start = read_json(further / f"report-{name}" / "results.json")["runs"]
         assert (start["system"], start["lenpen"]) == ("old bundle", 2.5)
+    seen = ["--test", "seen", old / "text/train.src", old / "text/train.tgt"]
+    command("compare", *options, *seen, fails="lines of the set 'seen'")
     command("compare", *options, "--out", old, fails="is where the new bundle goes")

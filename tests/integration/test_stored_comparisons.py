@@ -69,6 +69,11 @@ def test_its_runs_go_on_as_they_began(tmp_path):
     assert "bf16" not in read_json(tmp_path / "plain/baseline-seed1/stage.json")["commands"][0]
 
 
+def test_a_model_is_not_refused_for_lack_of_the_shards_that_it_came_from(tmp_path):
+    shutil.rmtree(tmp_path / "synthetic" / "shards")
+    assert "# shards/aaaaa (to do)" in rerun("synthetic", "--dry-run").stdout
+
+
 @pytest.mark.parametrize("records", ["stages/*.json", "*/stage.json"])
 def test_work_without_records_is_refused_and_kept(tmp_path, records):
     for path in (tmp_path / "plain").glob(records):

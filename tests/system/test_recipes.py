@@ -27,7 +27,8 @@ from fairseq_advaug.text.words import Tokenizer
 
 FLAGS = ["--", "--cpu", *SMALL_SHAPE]
 ONE_STAGE = ["--shared-settings", "none"]
-DRY = ["--out", "out", "--dry-run", *FLAGS]
+ANY_LANGUAGE = ["--accept", "language"]  # The synthetic source is English, whatever it is called.
+DRY = ["--out", "out", "--dry-run", *ANY_LANGUAGE, *FLAGS]
 
 
 @pytest.fixture
@@ -127,7 +128,7 @@ def multi30k(sentences, tmp_path):
 def test_the_quickstart_reaches_a_score(recipe, tmp_path):
     flags = [*FLAGS, *SMALL_JOINT_LM, "--max-update=2", "--max-tokens=128"]
     (python := tmp_path / "python").write_text(  # It makes the synthetic corpus small.
-        f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@" --train 100 --valid 5 --test 5\n'
+        f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@" --train 300 --valid 5 --test 5\n'
     )
     python.chmod(0o755)
     result = recipe("quickstart", "--epochs", 1, *flags, PATH=f"{tmp_path}:{warm_path()}")
@@ -139,7 +140,7 @@ def test_of_two_recipes_on_one_folder_the_second_waits_and_finds_the_work_done(
     recipe, multi30k, tmp_path
 ):
     options = ["--corpus", multi30k, "--pairs", 60, "--out", "my runs; *", "--updates", 2]
-    options += ["--method", "baseline"]
+    options += ["--method", "baseline", *ANY_LANGUAGE]
     with start_recipe(tmp_path, "multi30k", *options, *FLAGS) as first:
         assert any("unpack.py" in line for line in first.stderr)  # It has the folder by now.
         second = recipe("multi30k", *options, *FLAGS)
@@ -256,7 +257,7 @@ def test_nist_passes_on_every_reference(recipe, sentences, tmp_path):
 def test_text_without_spaces_gets_a_joined_dictionary_for_pre_training(recipe, sentences, tmp_path):
     (tmp_path / "text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0)))
     (tmp_path / "text.en").write_bytes(lines(sentences(1)))
-    files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 400]
+    files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 400, *ANY_LANGUAGE]
     plan = recipe("compare", *files, "--method", "baseline,recommended", "--dry-run").stdout
     assert "--sentencepiece 400 --joined-dictionary" in plan and "# pretrain30-seed1" in plan
 
@@ -267,6 +268,7 @@ def test_compare_holds_out_one_reference_even_if_one_language_begins_the_other(
     for side, name in enumerate(("my source", "my target")):
         (tmp_path / name).write_bytes(lines(sentences(side) * 2))
     options = ["--source-file", "my source", "--target-file", "my target", "--pieces", 100]
+    options += ANY_LANGUAGE
     options += ["--source", "pt_BR", "--target", "pt", "--method", "baseline", "--updates", 2]
     recipe(
         "compare", *options, *ONE_STAGE, "--noise", "typos:0.1", "--beam", 1, "--out", "out", *FLAGS
@@ -326,12 +328,15 @@ def test_compare_back_translates_from_raw_text_and_resumes(text, tmp_path):
     kept = first.read_bytes()
     obstacle.rmdir()
     subprocess.run(command, env=variables, check=True)
-    assert first.read_bytes() == kept and pairs_of(tmp_path / "out")["train1"] == 4
+    synthetic = json.loads((tmp_path / "out/data/prepare.json").read_text())["splits"]["train1"]
+    assert first.read_bytes() == kept and synthetic["pairs"] + synthetic["dropped"]["empty"] == 4
 
 
 def test_back_translation_shows_its_plan(recipe, data, text):
     options = ["--data", data, "--monolingual", text / "valid.tgt", "--shard-lines", 20]
-    result = recipe("backtranslate", *options, "--generation", "top10", "--upsample", 2, *DRY)
+    result = recipe(
+        "backtranslate", *options, "--generation", "top10", "--upsample", 2, "--dry-run", *FLAGS
+    )
     reverse, _, forward = planned(result, "fairseq-train")
     assert_has(reverse, "-s tgt -t src --max-epoch 30")
     assert_has(forward, "-s src -t tgt --max-epoch 15 --upsample-primary 2")

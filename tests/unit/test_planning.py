@@ -53,7 +53,8 @@ def stages_of(plan):
 
 def begin(folder):
     folder.mkdir(parents=True)
-    (folder / "checkpoint_last.pt").touch()
+    for name in ("checkpoint_last.pt", "stage.json"):
+        (folder / name).touch()
 
 
 @pytest.mark.parametrize("size", ["tiny", "base"])
@@ -110,6 +111,12 @@ def test_a_stored_folder_goes_on_with_what_it_began_with(check, tmp_path, sample
     assert checked.recommendation.preset == preset
     assert ("pointers" in checked.methods[1].augment) == (preset == "sparse")
     assert ",".join(checked.experiment.shared_settings) == shared
+
+
+def test_a_users_own_checkpoint_does_not_make_a_new_folder_an_old_one(check, tmp_path):
+    begin(tmp_path / "mine")
+    (tmp_path / "mine" / "stage.json").unlink()
+    assert "pretrain=30" in check("").experiment.shared_settings
 
 
 def test_a_models_shape_reaches_its_earlier_stages_and_its_other_settings_do_not(plan):

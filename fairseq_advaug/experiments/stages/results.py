@@ -68,16 +68,11 @@ class Report(Stage):
         if not self.is_finished():
             check_folder(self.outputs[0].parent, self.inputs.values())
 
-    def notes(self) -> list[str]:
-        lines = self.log_path.read_text("utf-8", "replace").splitlines()
-        return [line for line in lines if line.startswith(("warning: ", "note: "))]
-
     def run(self) -> None:
         first = self.translations[0]
         texts, runs = first.test.files.read(), [each.unscored() for each in self.translations]
-        results = score(
-            runs, [texts], metrics_of(first.planner, self.data, texts, *DEFAULT_METRICS)
-        )
+        metrics = metrics_of(first.planner, self.data, texts, *DEFAULT_METRICS)
+        results = score(runs, [texts], metrics)
         results.background = Background(**self.settings["background"])
         standings = [each.validation.standing() for each in self.translations if each.validation]
         results.verdict = judge(results, standings)
@@ -91,7 +86,7 @@ class Report(Stage):
             if not copy.exists():
                 with new_folder(copy) as (folder, _):
                     shutil.copytree(path.parent, folder, symlinks=True, dirs_exist_ok=True)
-            print(f"note: the earlier report had runs that this one lacks; it is kept as {copy}")
+            print(f"warning: this report lacks runs of the last one, which is kept as {copy}")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -148,6 +143,5 @@ class WinnersBundle(Stage):
         trained = self.validations[standings.index(best)].trained
         with self.folder.update() as new:
             words = [trained.model, "--format", "bundle", "--data", trained.data.path]
-            Command.of(
-                "fairseq-advaug", "export", *words, "--output", new, f"--lenpen={best.lenpen}"
-            ).run()
+            words += ["--output", new, f"--lenpen={best.lenpen}"]
+            Command.of("fairseq-advaug", "export", *words).run()

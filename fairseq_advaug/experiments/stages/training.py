@@ -17,7 +17,7 @@ from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
 from fairseq_advaug.runner.store import StageRecord
 
 LAST, BEST = "checkpoint_last.pt", "checkpoint_best.pt"
-_RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.
+RUN_RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.
 
 
 def has_model(out: Path) -> bool:
@@ -25,7 +25,7 @@ def has_model(out: Path) -> bool:
 
 
 def has_trained_on(out: Path, file: Path) -> bool:
-    runs = (path for path in out.glob(f"*/**/{_RECORD_NAME}") if any(path.parent.rglob("*.pt")))
+    runs = (path for path in out.glob(f"*/**/{RUN_RECORD_NAME}") if any(path.parent.rglob("*.pt")))
     records = filter(None, map(StageRecord.load, runs))
     return any(digest_of(file) in record.identity["inputs"].values() for record in records)
 
@@ -81,7 +81,7 @@ class Model(KeptStage):
 
     @property
     def record_path(self) -> Path:
-        return self.folder / _RECORD_NAME
+        return self.folder / RUN_RECORD_NAME
 
     def key(self) -> str:
         return key_of(self.identity())
