@@ -1,4 +1,4 @@
-"""Roughly how long a plan's trainings will take. docs/results.md has the measured speeds."""
+"""Roughly how long a plan's trainings will take."""
 
 from collections.abc import Iterable
 
