@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 
+from fairseq_advaug import __version__
 from fairseq_advaug.cli.running import run_command
 
 SLOW = {"torch", "fairseq", "numpy", "sacrebleu", "sacremoses", "matplotlib", "transformers"}
@@ -16,9 +17,19 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
 
 
-def test_the_package_alone_imports_nothing_slow():
-    loaded = python("import sys, fairseq_advaug.cli; print(*sys.modules)").stdout.split()
-    assert not SLOW & set(loaded)
+def test_help_the_version_and_usage_errors_import_nothing_slow():
+    result = python(
+        "import contextlib, sys\n"
+        "from fairseq_advaug.cli import COMMANDS, main\n"
+        "lines = [[name, flag] for name in COMMANDS for flag in ('--help', '--wrong')]\n"
+        "for words in (['--version'], ['--help'], [], *lines):\n"
+        "    with contextlib.suppress(SystemExit):\n"
+        "        main(words)\n"
+        "        raise AssertionError(words)\n"
+        "print('\\n', *sys.modules)"
+    )
+    first, *_, loaded = result.stdout.splitlines()
+    assert first == f"fairseq-advaug {__version__}" and not SLOW & set(loaded.split())
 
 
 @pytest.mark.parametrize("imports", ["import fairseq_advaug, fairseq", "import fairseq_advaug.api"])

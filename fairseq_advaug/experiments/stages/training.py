@@ -10,6 +10,7 @@ from typing import Any
 
 from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.common.digests import digest_of, key_of
+from fairseq_advaug.common.outputs import OutputFolder
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments.flags import Flags
 from fairseq_advaug.runner.commands import Command
@@ -118,6 +119,17 @@ class Training(Model):
         has_length = record is not None and record.lengths[-1]["length"] == asdict(self.length)
         return has_length and super().is_finished()
 
+    @property
+    def _checkpoints(self) -> OutputFolder:
+        """Going on, fairseq would replace some of these, and delete the oldest by their names."""
+        names = [LAST, "checkpoint[0-9]*.pt", "checkpoint_[0-9]*.pt"]
+        return OutputFolder(self.folder, "fairseq-train", names, "--out", self.record_path.name)
+
+    def check_outputs(self) -> None:
+        super().check_outputs()
+        if (record := self.record()) and record.finished and not self.is_finished():
+            self._checkpoints.check()
+
     def check(self) -> None:
         super().check()
         if self.is_finished() or not self.has_work():
@@ -143,9 +155,9 @@ class Training(Model):
     def run(self) -> None:
         # Started at its limit, fairseq-train would make one more update.
         last = self.folder / LAST
-        if last.is_file() and Position.of(last).has_reached(self.length):
-            return
-        super().run()
+        if not (last.is_file() and Position.of(last).has_reached(self.length)):
+            super().run()
+        self._checkpoints.claim()
         if wandb := sys.modules.get("wandb"):  # A forked worker skips its handler at exit.
             wandb.finish()
 
