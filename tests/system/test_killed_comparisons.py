@@ -19,7 +19,7 @@ KILLS = int(os.environ.get("ADVAUG_KILLS", "2"))
 
 def options(data, out):
     methods = ["--method", "baseline,aut@pretrain=1@average=2", "--epochs", 4, "--beam", 1]
-    return ["--data", data, "--out", out, *methods, "--threads", 1]
+    return ["--data", data, "--out", out, *methods, "--threads", 1, "--shared-settings", "none"]
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,8 @@ def slurm(tmp_path_factory, monkeypatch):
 
 
 def test_on_slurm_with_a_job_requeued(data, tmp_path, slurm):
-    longer = ["--epochs", 30]  # A job has some seconds of grace, in which it must not finish.
+    # A job has some seconds of grace, in which it must not finish. Only a local run takes bf16.
+    longer = ["--epochs", 30, "--fp32"]
     command("compare", *options(data, tmp_path / "local"), *longer)
     unbroken, tmp_path = scores_in(tmp_path / "local"), tmp_path / "cluster"
     command("compare", *options(data, tmp_path), "--executor=slurm", fails="Slurm refuses the job")
