@@ -1,10 +1,13 @@
 """Time and peak memory of each method, as ratios to stock fairseq on the same batches.
 
-Every measurement is one real fairseq-train in a process of its own. A round runs stock and then
-each method; the table shows the median ratio over the rounds, and the lowest and highest.
+Every measurement is one real fairseq-train in a process of its own, with its data loader. It goes
+through a sample of an epoch's batches several times, and the first passes warm it up. A round runs
+stock and then each method; the table shows the median ratio over the rounds, and the range.
 """
 
 import argparse
+import itertools
+import logging
 import resource
 import shlex
 import statistics
@@ -15,113 +18,168 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from fairseq.data import Dictionary
+from fairseq.data import Dictionary, FairseqDataset
 from fairseq.trainer import Trainer
 from forked import fairseq_train, in_fresh_process
 from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, write_synthetic
 
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.fairseq_patches.update_time import STOCK_METHODS
 from fairseq_advaug.model.execution import has_bf16
 from fairseq_advaug.ops.attention import without_cudnn
 
-HEADLINE = ["advaug", "advaug-clean", "clean", "sca"]
-QUICK = [("tiny", 4000), ("iwslt", 10_000), ("base", 32_000)]
+HEADLINE = ["clean", "sca", "aut-simcut", "advaug"]
+WORDS = {"tiny": 4000, "iwslt": 10_000, "base": 32_000}
+# A graph is captured at its shape's second batch, and checked at the third.
+WARM_UP_PASSES = {"off": 1, "auto": 3}
+
+
+class Run(NamedTuple):
+    method: str
+    graphs: str = "off"
 
 
 class Cost(NamedTuple):
-    seconds_per_token: float
+    seconds: float  # Of an update.
     peak_bytes: int
+    tokens: float  # Of an update's target.
+    set_up: float  # What the warm-up took beyond so many warm updates, in seconds.
+    graphs: str  # How many were captured, or why none were.
 
 
-def measure(arguments: list[str], warm_up: int, cuda: bool) -> Cost:
-    """A whole update, with the optimiser's step, and without loading the batch."""
-    stock_step, steps = Trainer.train_step, []
+def _repeat_a_sample(batches: int, passes: int) -> None:
+    """The epoch becomes so many passes over batches of all lengths."""
+    stock = FairseqDataset.batch_by_size
+
+    def batch_by_size(*arguments: Any, **keywords: Any) -> list[Any]:
+        epoch = stock(*arguments, **keywords)
+        return [epoch[(2 * i + 1) * len(epoch) // (2 * batches)] for i in range(batches)] * passes
+
+    FairseqDataset.batch_by_size = batch_by_size
+
+
+def _peak_resident() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _write_profile(path: Path, cuda: bool, update: Any) -> None:
+    with torch.profiler.profile() as profile:
+        update()
+    orders = ["self_cpu_time_total", *["self_device_time_total"] * cuda]
+    path.write_text("\n".join(profile.key_averages().table(key, row_limit=25) for key in orders))
+
+
+def measure(run: Run, flags: list[str], args: argparse.Namespace, profile: Path | None) -> Cost:
+    cuda, warm_up = args.device == "cuda", WARM_UP_PASSES[run.graphs]
+    _repeat_a_sample(args.batches, warm_up + args.passes)
+    for (owner, name), method in STOCK_METHODS.items() if run.method == "stock" else ():
+        setattr(owner, name, method)
+    stock_step, clock, tokens, messages, peak = Trainer.train_step, [], [], [], []
+    at_start = _peak_resident()
 
     def timed_step(trainer: Trainer, samples: list[Any]) -> Any:
-        memory = 0
-        start = time.perf_counter()
+        if not clock:
+            clock.append(time.perf_counter())
         log = stock_step(trainer, samples)
-        if cuda:
-            torch.cuda.synchronize()
-            memory = torch.cuda.max_memory_allocated()
-        if log is not None:  # None after an fp16 overflow.
-            steps.append((time.perf_counter() - start, samples[0]["ntokens"], memory))
+        tokens.append(samples[0]["ntokens"])
+        if len(tokens) % args.batches == 0:
+            if cuda:
+                torch.cuda.synchronize()
+            clock.append(time.perf_counter())
+        if len(tokens) == args.batches * (warm_up + args.passes):
+            # Reserved, since the memory of graphs does not count as allocated.
+            peak.append(torch.cuda.max_memory_reserved() if cuda else _peak_resident() - at_start)
+            if profile:
+                _write_profile(profile, cuda, lambda: stock_step(trainer, samples))
         return log
-
-    def peak_resident() -> int:
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
     Trainer.train_step = timed_step
     torch.cuda.reset_peak_memory_stats = lambda *_: None  # fairseq resets them in each update.
-    at_start = peak_resident()
+    listener = logging.Handler()
+    listener.emit = lambda record: messages.append(record.getMessage())
+    logging.getLogger("fairseq_advaug.graphs").addHandler(listener)
     with without_cudnn():  # Stock gets the attention kernels that the plugin chooses for itself.
-        fairseq_train(arguments)
-    seconds, tokens, memory = zip(*steps[warm_up:], strict=True)
-    return Cost(sum(seconds) / sum(tokens), max(memory) if cuda else peak_resident() - at_start)
+        fairseq_train(flags)
+    passes = [end - start for start, end in itertools.pairwise(clock)]
+    warm = statistics.median(passes[warm_up:])
+    trouble = [each for each in messages if not each.startswith("captured")]
+    graphs = trouble[0] if trouble else str(len(messages))
+    set_up = sum(passes[:warm_up]) - warm_up * warm
+    return Cost(warm / args.batches, peak[0], statistics.mean(tokens), set_up, graphs)
 
 
 def spread(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+    median = f"{statistics.median(ratios):.2f}"
+    return median if len(ratios) == 1 else f"{median} ({min(ratios):.2f}-{max(ratios):.2f})"
 
 
 def compare(args: argparse.Namespace, size: str, corpus: BinaryFolder, scratch: Path) -> None:
     cuda = args.device == "cuda"
     shared = [
         *model_flags(corpus, size),
-        *("--max-tokens", str(args.max_tokens or BATCH_TOKENS[size]), "--num-workers", "0"),
-        *("--max-update", str(args.warm_up + args.updates), "--no-save", "--disable-validation"),
-        *("--log-format", "none", "--save-dir", str(scratch / "unused")),
+        *("--max-tokens", str(args.max_tokens or BATCH_TOKENS[size])),
+        *("--num-workers", str(int(cuda)), "--save-dir", str(scratch / "unused")),
+        *("--max-epoch=1", "--curriculum=1"),  # fairseq's name for an epoch that is not shuffled.
+        *("--no-save", "--disable-validation", "--log-format=none"),
     ]
     lms = untrained_lms(corpus, size, args.methods, scratch / "lms")
-    costs: dict[str, list[Cost]] = {name: [] for name in ["stock", *args.methods]}
-    for _ in range(args.rounds):
-        for name in costs:
-            flags = shlex.split(METHODS.get(name, STOCK).format(**lms))
-            if not cuda:
-                flags.append("--cpu")
-            elif "--advaug-bf16" not in flags:
-                flags += ["--fp16", "--fp16-init-scale", "4"]
-            cost = in_fresh_process(measure, shared + flags, args.warm_up, cuda)
-            costs[name].append(cost)
-            rate, memory = 1 / cost.seconds_per_token, cost.peak_bytes / 2**20
-            print(
-                f"{size}, {name}: {rate:,.0f} tokens a second, {memory:,.0f} MiB", file=sys.stderr
-            )
-
-    stock, usual = costs.pop("stock"), "fp16" if cuda else "fp32"
-    speed = statistics.median(1 / cost.seconds_per_token for cost in stock)
+    runs = [Run("stock"), *itertools.starmap(Run, itertools.product(args.methods, args.graphs))]
+    costs: dict[Run, list[Cost]] = {run: [] for run in runs}
+    for _, run in itertools.product(range(args.rounds), runs):
+        flags = shlex.split(METHODS.get(run.method, STOCK).format(**lms))
+        flags += [f"--advaug-graphs={run.graphs}"] * (run.method != "stock")
+        if not cuda:
+            flags.append("--cpu")
+        elif "--advaug-bf16" not in flags:
+            flags += ["--fp16", "--fp16-init-scale", "4"]
+        profile = args.profiles and args.profiles / f"profile-{size}-{'-'.join(run)}.txt"
+        costs[run].append(in_fresh_process(measure, run, shared + flags, args, profile))
+        print(f"{size}, {run}: {costs[run][-1]}", file=sys.stderr, flush=True)
     words = len(Dictionary.load(str(corpus.dictionary(corpus.target_lang))))
-    print(
-        f"\n{size}, {words:,} words: stock in {usual} trains {speed:,.0f} target tokens a second, "
-        f"in {stock[0].peak_bytes / 2**20:,.0f} MiB\n"
-    )
-    print("| Method | Precision | Time | Peak memory |\n|---|---|---|---|")
-    for name, own in costs.items():
-        ratios = [[a[i] / b[i] for a, b in zip(own, stock, strict=True)] for i in (0, 1)]
-        precision = "bf16" if "--advaug-bf16" in METHODS[name] else usual
-        print(f"| {name} | {precision} | {spread(ratios[0])} | {spread(ratios[1])} |", flush=True)
+    print_table(f"{size}, {words:,} words", costs, "fp16" if cuda else "fp32")
+
+
+def print_table(title: str, costs: dict[Run, list[Cost]], usual_precision: str) -> None:
+    stock = costs[Run("stock")]
+    speed = statistics.median(cost.tokens / cost.seconds for cost in stock)
+    memory = stock[0].peak_bytes / 2**20
+    print(f"\n{title}: stock trains {speed:,.0f} target tokens a second, in {memory:,.0f} MiB\n")
+    titles = "Method | Precision | Graphs | ms an update | Time | Speed | Peak memory | Set-up, s"
+    print(f"| {titles} |\n{'|---' * 8}|")
+    for run, own in costs.items():
+        pairs = list(zip(own, stock, strict=True))
+        cells = [
+            run.method,
+            "bf16" if "--advaug-bf16" in METHODS.get(run.method, "") else usual_precision,
+            "off" if run.graphs == "off" else own[0].graphs,
+            f"{statistics.median(cost.seconds for cost in own) * 1000:.1f}",
+            spread([ours.seconds / theirs.seconds for ours, theirs in pairs]),
+            spread([theirs.seconds / ours.seconds for ours, theirs in pairs]),
+            spread([ours.peak_bytes / theirs.peak_bytes for ours, theirs in pairs]),
+            f"{statistics.median(cost.set_up for cost in own):.1f}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], help="default: cuda, if there is one")
-    add("--methods", nargs="+", choices=[*METHODS, "all"], metavar="NAME", help=", ".join(METHODS))
+    add("--methods", nargs="+", choices=[*METHODS, "all"], default=HEADLINE, metavar="NAME")
+    add("--graphs", nargs="+", choices=WARM_UP_PASSES, help="default: both on a GPU, else off")
     add("--sizes", nargs="+", choices=BATCH_TOKENS, default=list(BATCH_TOKENS))
-    add("--words", nargs="+", type=int, default=[4000, 10_000, 32_000], help="vocabulary sizes")
-    add("--length", type=int, default=24, help="mean tokens of a synthetic sentence")
-    add("--pairs", type=int, default=10_000, help="of the synthetic corpus")
     add("--data", type=Path, help="a prepared folder with a joined dictionary, for synthetic data")
+    add("--words", type=int, help=f"of the synthetic corpus (default: {WORDS})")
+    add("--length", type=int, default=24, help="mean tokens of a synthetic sentence")
     add("--max-tokens", type=int, help="of a batch (default: 2048 for tiny, else 4096)")
-    add("--rounds", type=int, help="default: 3")
-    add("--warm-up", type=int, default=10, help="updates that are not timed")
-    add("--updates", type=int, default=30, help="updates that are timed")
-    add("--quick", action="store_true", help="one vocabulary a size, AdvAug alone, 2 rounds")
+    add("--batches", type=int, default=16, help="of a pass")
+    add("--passes", type=int, default=3, help="that are timed")
+    add("--rounds", type=int, default=3)
+    add("--profiles", type=Path, help="a folder for the profile of one update of each run")
     args = parser.parse_args()
     args.device = args.device or ("cuda" if in_fresh_process(torch.cuda.is_available) else "cpu")
-    args.rounds = args.rounds or (2 if args.quick else 3)
-    args.methods = args.methods or (["advaug"] if args.quick else HEADLINE)
+    args.graphs = args.graphs or ["off", *["auto"] * (args.device == "cuda")]
     if "all" in args.methods:
         bf16 = in_fresh_process(has_bf16, torch.device(args.device))
         args.methods = [
@@ -131,8 +189,8 @@ def parse() -> argparse.Namespace:
         ]
     if "bpe-dropout" in args.methods and not args.data:
         parser.error("bpe-dropout needs real words; name a prepared folder with --data")
-    if min(args.rounds, args.updates, args.length, args.pairs) < 1 or min(args.words) < 16:
-        parser.error("--rounds, --updates, --length and --pairs must be above 0, --words above 15")
+    if min(args.rounds, args.batches, args.passes, args.length) < 1 or (args.words or 16) < 16:
+        parser.error("--rounds, --batches, --passes and --length must be above 0, --words above 15")
     return args
 
 
@@ -141,17 +199,16 @@ def main() -> None:
     device = f"cpu, {torch.get_num_threads()} threads"
     if args.device == "cuda":
         device = in_fresh_process(torch.cuda.get_device_name)
-    print(f"{device}; torch {torch.__version__}; {args.rounds} rounds of {args.updates} updates")
+    extent = f"{args.rounds} rounds of {args.passes} passes over {args.batches} batches"
+    print(f"{device}; torch {torch.__version__}; {extent}")
     for size in args.sizes:
-        vocabularies = [dict(QUICK)[size]] if args.quick else args.words
-        for words in vocabularies[: 1 if args.data else None]:
-            with tempfile.TemporaryDirectory() as name:
-                scratch = Path(name)
-                if args.data:
-                    corpus = BinaryFolder.find(args.data, None, None)
-                else:
-                    corpus = write_synthetic(scratch / "data", words, args.length, args.pairs)
-                compare(args, size, corpus, scratch)
+        with tempfile.TemporaryDirectory() as name:
+            if args.data:
+                corpus = BinaryFolder.find(args.data, None, None)
+            else:
+                words = args.words or WORDS[size]
+                corpus = write_synthetic(Path(name, "data"), words, args.length, 10_000)
+            compare(args, size, corpus, Path(name))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from fairseq.data import Dictionary, indexed_dataset
 from forked import fairseq_train, in_fresh_process
 
 import fairseq_advaug
+from fairseq_advaug import task
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.lm.data import LanguageData
 from fairseq_advaug.lm.training import fairseq_arguments
@@ -32,12 +33,16 @@ METHODS = {
     **{name: f"{_ADVAUG} --advaug-terms {name}" for name in ("clean", "mixup")},
     **{
         name: f"{_ADVAUG} --advaug-terms clean,{name}"
-        for name in ("aut", "adv", "advgen", "miyato", "sato", "simcut", "rdrop")
+        for name in ("aut", "adv", "advgen", "miyato", "sato", "simcut", "rdrop", "soft")
     },
     "aut-simcut": f"{_ADVAUG} --advaug-terms clean,aut,simcut",
     "sato-virtual": f"{_ADVAUG} --advaug-terms clean,sato:virtual=true",
     "agree": f"{_ADVAUG} --advaug-terms clean,agree {_TASK} blank",
-    **{name: f"{STOCK} {_TASK} {name} {_LMS}" for name in ("sca", "lm-sample")},
+    **{
+        name: f"{_ADVAUG} --advaug-terms clean {_TASK} {name} {_LMS}"
+        for name in ("sca", "lm-sample")
+    },
+    "sca-stock-criterion": f"{STOCK} {_TASK} sca {_LMS}",
     **{name: f"{STOCK} {_TASK} {name}" for name in ("smooth", "blank", "drop", "swap")},
     "bpe-dropout": f"{STOCK} {_TASK} bpe-dropout",
 }
@@ -58,6 +63,7 @@ def untrained_lms(
     paths: dict[str, str] = {}
     if not any("{source_lm}" in METHODS[name] for name in methods):
         return paths
+    task.check_language = lambda *_: None  # It would refuse them, here and in any forked process.
     for side, lang in zip(("source", "target"), corpus.langs, strict=True):
         LanguageData(corpus, lang).write(folder / lang / "data")
         flags = ["--max-update=1", "--max-tokens=1024", "--disable-validation", "--cpu"]

@@ -5,15 +5,15 @@
 #        tests/gpu.sh tests|speed|train --out FOLDER [--cpu]    on the node
 #   pack   gathers wheels and Multi30k into gpu-kit/; --corpus names a copy of Multi30k
 #   tests  runs the CUDA tests
-#   speed  measures time and memory against stock --fp16
+#   speed  measures time and memory against stock --fp16, with graphs and without
 #   train  trains a baseline, AdvAug and SCA side by side, and scores them
 #   --cpu  rehearses the job at a small size
 # PYTHON names the interpreter (default: python3), and ADVAUG_KIT another place for the kit.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 kit=${ADVAUG_KIT:-$root/gpu-kit} python=${PYTHON:-python3}
-MOST_MEGABYTES=50
-MOST_SECONDS=450 # On a GPU. With the install, a job then ends within 8 minutes.
+MOST_MEGABYTES=62
+MOST_SECONDS=480 # On a GPU. With the install, a job then ends within 10 minutes.
 
 fail() {
     echo "gpu.sh: $*" >&2
@@ -21,7 +21,7 @@ fail() {
 }
 
 pack() {
-    local wheels=$scratch/kit/wheels platforms=(--platform manylinux2014_x86_64) minor name
+    local wheels=$scratch/wheels platforms=(--platform manylinux2014_x86_64) minor name
     for minor in {17..28}; do platforms+=(--platform "manylinux_2_${minor}_x86_64"); done
     if [[ -z $corpus ]]; then
         corpus=$scratch/download
@@ -40,12 +40,13 @@ pack() {
     "$python" -m pip download "${pip[@]}" --only-binary :all: --python-version 3.12 \
         --implementation cp "${platforms[@]}" --dest "$wheels" -c "$root/constraints.txt" \
         -r "$root/tests/gpu/wheels.txt"
+    "$python" "$root/tests/gpu/squeeze.py" "$wheels" "$scratch/kit/wheels.tar.xz"
 
-    local megabytes=$(($(cat "$scratch"/kit/*/* | wc -c) / 1000000 + 1))
+    local megabytes=$(($(cat "$scratch"/kit/wheels.tar.xz "$scratch"/kit/corpus/* | wc -c) / 1000000 + 1))
     ((megabytes < MOST_MEGABYTES)) ||
         fail "the kit has $megabytes MB, not under $MOST_MEGABYTES; shorten tests/gpu/wheels.txt"
     mkdir -p "$kit"
-    rm -rf "$kit/packed" "$kit/wheels" "$kit/corpus"
+    rm -rf "$kit/packed" "$kit/wheels.tar.xz" "$kit/corpus"
     mv "$scratch"/kit/* "$kit"
     cksum <"$root/tests/gpu/wheels.txt" >"$kit/packed"
     echo "$kit holds $megabytes MB; carry it to the node with this clone"
@@ -68,12 +69,22 @@ run_tests() {
 }
 
 run_speed() {
-    local size=(--device cuda --sizes iwslt base --rounds 2 --warm-up 8 --updates 25)
-    local methods=(advaug advaug-half advaug-bf16 aut-simcut sca)
-    ((!cpu)) || size=(--device cpu --sizes tiny --rounds 1 --warm-up 1 --updates 2 --max-tokens 256)
-    in_time python "$root/benchmarks/speed.py" --quick "${size[@]}" \
-        --methods "${methods[@]}" 2>&1 >"$out/speed.md" | tee "$out/speed.log"
+    local size=(--device cuda --sizes iwslt base) text=$kit/corpus/train
+    if ((cpu)); then
+        size=(--device cpu --sizes tiny --batches 2 --passes 1 --max-tokens 256)
+        text=$kit/corpus/val
+    fi
+    fairseq-advaug prepare -s de -t en --trainpref "$text" --validpref "$kit/corpus/test_2016_flickr" \
+        --tokenizer none --joined-dictionary --sentencepiece $((cpu ? 1000 : 10000)) \
+        --destdir "$scratch/data" 2>&1 | tee "$out/speed.log"
+    mkdir "$scratch/profiles"
+    local status=0
+    in_time python "$root/benchmarks/speed.py" --data "$scratch/data" "${size[@]}" --rounds 1 \
+        --graphs off auto --profiles "$scratch/profiles" 2>&1 >"$out/speed.md" |
+        tee -a "$out/speed.log" || status=$?
+    find "$scratch/profiles" -type f -print0 | sort -z | xargs -0r tail -v -n +1 >"$out/profiles.txt"
     cat "$out/speed.md"
+    return $status
 }
 
 run_train() {

@@ -23,10 +23,11 @@ link = pathlib.Path(sysconfig.get_path("purelib"), "nodes-torch.pth")
 link.write_text(f"import site; site.addsitedir({sys.argv[1]!a})\n")
 PYTHON
 
+python -m tarfile --filter data --extract "$kit/wheels.tar.xz" "$scratch/wheels"
 # pip runs from its own wheel, since a node's Python may have none.
-pip_wheel=("$kit"/wheels/pip-*.whl)
+pip_wheel=("$scratch"/wheels/pip-*.whl)
 offline=(--quiet --no-index --no-deps --no-compile --ignore-installed --disable-pip-version-check)
-python "${pip_wheel[0]}/pip" install "${offline[@]}" "$kit"/wheels/*.whl
+python "${pip_wheel[0]}/pip" install "${offline[@]}" "$scratch"/wheels/*.whl
 PYTHONWARNINGS=ignore python -m pip install "${offline[@]}" --no-build-isolation -e "$root"
 
 export ADVAUG_USE_ACTIVE_ENV=1 PYTHONUNBUFFERED=1
