@@ -27,7 +27,10 @@ _AT_AN_EDGE, _IN_BRACKETS = 0.3, 0.1
 
 
 def translations_of_words(sources: Sequence[str], targets: Sequence[str]) -> dict[str, str]:
-    """For the source words that clearly have one, the target word that goes with it (Dice)."""
+    """For the source words that clearly have one, the target word that goes with it (Dice).
+
+    `text.alignment` finds more of them, but takes three to five times as long at each start.
+    """
     alone: list[Counter[str]] = [Counter(), Counter()]
     together: Counter[tuple[str, ...]] = Counter()
     for pair in zip(sources, targets, strict=True):
