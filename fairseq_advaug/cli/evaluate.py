@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
         settings, texts, names, tokenize=args.tokenize, comet_model=comet_model, cpu=args.cpu
     )
     if args.output:
-        inputs = [path for each in (*entries, *sets) for path in each.paths]
+        inputs = chain(*(each.paths for each in entries), *(each.paths for each in sets))
         saving.check_folder(args.output, inputs, page=False, flag="--output")
         args.output.mkdir(parents=True, exist_ok=True)  # Fail before the slow work.
     for entry, own in zip(entries, runs, strict=True):

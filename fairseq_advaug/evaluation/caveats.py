@@ -71,11 +71,25 @@ def _warnings_of_set(results: Results, name: str) -> Iterator[str]:
             f"No better{where} than the untranslated source, which scores "
             f"{results.controls[name][main]:.2f} {results.main_label}: {', '.join(useless)}."
         )
-    for system in results.systems if results.format_version > 2 else ():
-        is_tested_lead = (results.p_value(system, name, main) or 1) < SIGNIFICANT
-        is_news = is_tested_lead and not {system, results.baseline} <= set(useless)
-        if is_news and (reason := doubt(results, name, system, results.baseline)):
+    for system in results.systems:
+        is_news = not {system, results.baseline} <= set(useless)
+        if is_news and (reason := _doubt_of_difference(results, name, system)):
             yield f"The scores of {system} and {results.baseline}{where} mislead: {reason}."
+
+
+def _doubt_of_difference(results: Results, name: str, system: str) -> str | None:
+    """None unless it differs from the baseline by more than chance. Old results lack controls."""
+    differs = (results.p_value(system, name, results.main_metric) or 1) < SIGNIFICANT
+    has_controls = results.format_version > 2
+    return doubt(results, name, system, results.baseline) if differs and has_controls else None
+
+
+def is_ruled_out(results: Results, test_set: str, system: str, lead: float) -> bool:
+    """Whether the verdict would not count a lead of this sign over the baseline."""
+    name = results.origin_of(test_set)
+    is_alike = lead * results.lead(system, results.baseline, name, results.main_metric) > 0
+    diverged = diverged_among(results, system, results.baseline)
+    return bool(diverged or (is_alike and _doubt_of_difference(results, name, system)))
 
 
 def _is_useless(results: Results, system: str, test_set: str) -> bool:

@@ -152,8 +152,8 @@ def _meaning(replay: Replay, step: Step) -> Iterator[_Measured]:
         models["The joint LM"] = step.source, step.source.prediction, *soft
     for side, sca, words, lm in replay.sca_predictions(step):
         models[f"SCA's {side} LM"] = words, lm, sca.temperature, sca.top_k
-    for name, (words, lm, *shape) in models.items():
-        chances = chances_at(words, lm, words.ordinary, *shape)
+    for name, (words, lm, temperature, top_k) in models.items():
+        chances = chances_at(words, lm, words.ordinary, temperature, top_k)
         originals = words.tokens[words.ordinary]
         hits, count = (chances.argmax(1) == originals).sum(), words.ordinary.sum()
         yield f"{name}'s likeliest word is the original", "{:.0%}", hits, count

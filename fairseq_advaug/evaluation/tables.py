@@ -162,12 +162,10 @@ def _paper_table(
         row = [escape(test_set), escape(system)]
         for metric in results.metrics:
             row.append(_score(runs, test_set, metric).replace("±", plus_minus))
-            if (results.p_value(system, test_set, metric) or 1) < SIGNIFICANT:
-                row[-1] += (
-                    higher
-                    if results.lead(system, results.baseline, test_set, metric) > 0
-                    else lower
-                )
+            lead = results.lead(system, results.baseline, test_set, metric)
+            differs = (results.p_value(system, test_set, metric) or 1) < SIGNIFICANT
+            if differs and not caveats.is_ruled_out(results, test_set, system, lead):
+                row[-1] += higher if lead > 0 else lower
         rows.append(row)
     labels = ["Test set", "System", *map(escape, results.metrics.values())]
     alignment = ["left", "left", *["right"] * len(results.metrics)]
@@ -178,8 +176,8 @@ def _paper_notes(results: Results) -> list[str]:
     notes = ["Mean ± standard deviation over runs."] * (len(results.runs) > len(results.systems))
     if len(results.systems) > 1:
         notes.append(
-            f"† is above the first system and ↓ below it, with p under {SIGNIFICANT}, "
-            f"where p is {_p_meaning(results)}."
+            f"† is above the first system and ↓ below it, unless a warning rules that out. "
+            f"Each needs a p under {SIGNIFICANT}, which is {_p_meaning(results)}."
         )
     return [*notes, *_notes(results)]
 

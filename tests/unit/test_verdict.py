@@ -142,6 +142,7 @@ def test_a_lead_by_copying_is_neither_a_gain_nor_a_loss():
         results, text, _ = judged(*runs, sources=COGNATES)
         assert f"does not count as a {kind}, because glosser leaves more words untranslated" in text
         assert all("glosser leaves more words" in each for each in everywhere(results))
+        assert "rlap" not in tables.as_latex(results)
     words = " ".join(glosser[2]).split()
     share = 100 * sum(word.endswith("x") for word in words) / len(words)
     assert results.mean("glosser", CLEAN, "copied_words") == pytest.approx(share)
@@ -174,6 +175,7 @@ def test_divergence_is_read_from_the_losses(values, diverged):
 def test_a_baseline_that_diverged_is_named_and_gives_no_gain():
     results, text, _ = judged(BASE, BETTER, curves=losses(25, 359))
     assert "as base diverged" in text and "is a gain" not in text
+    assert "rlap" not in tables.as_latex(results)
     assert all("Diverged: base, seed 1" in each for each in everywhere(results))
     standing = Standing("base", 1, 1, 1, 1, 1, False, False, has_diverged=True)
     assert "Diverged: base" in ranked_lines([standing], "BLEU")[-1]
