@@ -14,9 +14,11 @@ from fairseq_advaug.text.sentences import MARK, gap_after, halves, split_sentenc
 HALVED = "a sentence was too long for this model, so it was translated in parts"
 LONG = "longer than the sentences of training, so the model may have left some of it out"
 
-_OPENER, _CLOSER = r"""[\p{Ps}\p{Pi}\p{Pf}"]""", r"""[\p{Pe}\p{Pi}\p{Pf}"]"""
-_QUOTED = regex.compile(rf"((?:{_OPENER} ?)*+)((?:(?!{MARK}).|’(?=\p{{L}}))+?)((?: ?{_CLOSER})*)")
-_OPENS, _CLOSES = regex.compile(rf"{_OPENER}|'"), regex.compile(rf"(?:{_CLOSER}|')\W?$")
+_NO_APOSTROPHE = r"(?!(?<=[\p{L}\p{M}])[‘’])"
+_MARK = regex.compile(_NO_APOSTROPHE + MARK)
+_QUOTED = regex.compile(
+    rf"((?:(?!\p{{Pe}}){MARK} ?)*+)((?:(?!{_MARK.pattern}).)+?)((?: ?(?!\p{{Ps}}){_MARK.pattern})*)"
+)
 
 Candidates = list[Translation]  # The best first.
 
@@ -90,15 +92,10 @@ def _best_changes(parts: Sequence[Candidates], most: int) -> list[dict[int, int]
 
 def _lost_quotes(text: str, translation: str) -> Cell | None:
     """Quotes or brackets around a sentence lead a model astray that has not learnt them."""
-    if not (_OPENS.match(text) or _CLOSES.match(text[-1])) or not (
-        match := _QUOTED.fullmatch(text)
-    ):
+    if not _MARK.search(text) or _MARK.search(translation):
         return None
-    quoted = Cell(*match.groups())
-    is_apostrophe = quoted.after == "’" and quoted.text[-1].isalpha() and not quoted.before
-    lacks_opening = quoted.before and not _OPENS.match(translation)
-    lacks_closing = quoted.after and not is_apostrophe and not _CLOSES.search(translation)
-    return quoted if lacks_opening or lacks_closing else None
+    match = _QUOTED.fullmatch(text)
+    return Cell(*match.groups()) if match and (match[1] or match[3]) else None
 
 
 def _in_its_place(cell: Cell, translation: str) -> str:

@@ -17,7 +17,7 @@ from fairseq_advaug.text.sentences import split_sentences
 _LEAST_PAIRS = 3
 _LEAST_SHARE_OF_LINES = 0.005  # With an invisible character. In fewer, it has strayed in.
 _LEAST_SHARE_OF_PIECES = 0.0003  # About the same, where only a dictionary is left to tell.
-_COMMON_SHARE = 0.1  # Of the lines. A model has learnt to translate what so many have.
+_COMMON_SHARE = 0.25  # Of the lines. A model has learnt to translate what so many have.
 _MOST_WORDS_A_NUMBER = 4
 _JOINERS = "\u200c\u200d"  # Part of the spelling of Persian and of India's languages.
 # Of a pretrained model whose bundle does not say. T5 needs 3 pieces of Yoruba for one of English.

@@ -7,6 +7,7 @@ import pytest
 import torch
 from harness import ROOT, augment, cli, fairseq, generate, load, refusal, succeeds, training_flags
 
+import fairseq_advaug
 from fairseq_advaug.errors import UsageError
 
 BUILDS = ["fixed", "conda", "pypi"]
@@ -54,6 +55,12 @@ def test_a_bundle_translates_as_its_checkpoint_did(stored, kind):
     manifest = json.loads((folder / "bundle.json").read_text())
     (folder / "bundle.json").write_text(json.dumps(manifest | {"format_version": 99}))
     assert "upgrade fairseq-advaug" in refusal(*command)
+
+
+def test_a_bundle_keeps_the_habits_of_its_training_text():
+    habits = fairseq_advaug.load(ROOT / "tests" / "fixtures" / "bundle-v3").habits
+    assert (habits.sentences, habits.invisibles) == (2, "\u200c")
+    assert habits.spellings == {"2": "du"} and habits.decimal_marks == (",", ".")
 
 
 @pytest.mark.parametrize("kind", ["stored", "bundle", "ctranslate2"])

@@ -55,6 +55,10 @@ def test_what_surrounds_the_sentences_comes_back(line, expected):
     assert mock_translator().translate([line]) == [expected]
 
 
+def test_quotes_are_left_to_a_model_that_writes_its_own():
+    assert mock_translator(lambda _: "“Go!” he said.").translate(["„Jdi!“"]) == ["“Go!” he said."]
+
+
 def test_text_without_letters_is_copied():
     lines = ["", " ", "-", "...", "7", "1.299,50", "👍🏽", "https://a.org/b", "{name}: %d", "* * *"]
     translator = mock_translator(langs=("de", "en"))
