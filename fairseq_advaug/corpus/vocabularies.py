@@ -28,9 +28,9 @@ def words_file(scratch: Path, split: str, lang: str) -> Path:
     return scratch / f"{split}.words.{lang}"
 
 
-def _lines(path: Path, label: str) -> Iterator[str]:
+def _lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8", newline="\n") as stream:
-        yield from progress((line[:-1] for line in stream), label)
+        yield from (line[:-1] for line in stream)
 
 
 def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
@@ -59,8 +59,8 @@ def _count(settings: Settings, scratch: Path, groups: int) -> list[tuple[Counter
     """The training words of each side, or with one group, of both."""
     counts = Counter[str](), Counter[str]()
     shared = [SharedText() for _ in range(groups)]
-    sides = (_lines(words_file(scratch, "train", x), f"counting {x}") for x in settings.langs)
-    for source, target in zip(*sides, strict=True):
+    sides = (_lines(words_file(scratch, "train", lang)) for lang in settings.langs)
+    for source, target in progress(zip(*sides, strict=True), "counting words"):
         origin = hash(sentence_key(source)), hash(sentence_key(target))
         for side, words in enumerate((words_of(source), words_of(target))):
             counts[side].update(words)
@@ -90,7 +90,7 @@ def write_pieces(
     binary = BinaryFolder(folder, *settings.langs)
     for side, lang in enumerate(settings.langs):
         segmenter, path = settings.segmenter_for(folder, lang), scratch / "pieces"
-        lines = _lines(words_file(scratch, split, lang), f"splitting {split}.{lang}")
+        lines = progress(_lines(words_file(scratch, split, lang)), f"splitting {split}.{lang}")
         with path.open("w", encoding="utf-8", newline="\n") as output:
             for number, line in enumerate(lines, start=1):
                 pieces = segmenter.split(words_of(line))
