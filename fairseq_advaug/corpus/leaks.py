@@ -14,7 +14,7 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.text.same import Sentences
 
 LEFT_OUT_NAME = "left-out.txt"  # The lines of --leave-out.
-_HELD_OUT_FILE = re.compile(rf"(valid|test)\d*\.raw\.[^.]+|{re.escape(LEFT_OUT_NAME)}")
+_HELD_OUT_FILE = re.compile(rf"(valid|test)\d*\.raw\..+|{re.escape(LEFT_OUT_NAME)}")
 
 
 def held_out_sentences(folder: Path) -> Sentences:
