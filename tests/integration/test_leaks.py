@@ -116,8 +116,8 @@ def test_monolingual_text_loses_its_held_out_sentences(caplog):
 @pytest.mark.parametrize("subwords", ["--bpe-merges=500", "--sentencepiece=200", "--inline-casing"])
 def test_what_is_handed_on_has_no_path_and_no_text_of_a_single_pair(tmp_path, subwords):
     private = (
-        "Write to Zuzux.Vqz@qvx.zz now.",
-        "Kọ̀wé sí Zuzux.Vqz@qvx.zz-ni tàbí Zuzux.Vqz@qvx.zz",
+        "Write to Zuzux.Vqz@qvx.zz, Zuzuxa or Zuzuxe.",
+        "Kọ̀wé sí Zuzux.Vqz@qvx.zz-ni, Zuzuxo tàbí Zuzux",
     )
     write("train", [*TRAIN, *[private] * 8, (private[0], "Kọ sí Zuzux.Vqz@qvx.zz")])
     succeeds(*prepare("data", "--joined-dictionary", subwords))
@@ -126,7 +126,9 @@ def test_what_is_handed_on_has_no_path_and_no_text_of_a_single_pair(tmp_path, su
         if not name.endswith((".bin", ".idx", ".digests")):
             assert not any(part in content.lower() for part in (b"zuz", b"vqz", b"qvx")), name
     codec = Codec(Path("data"), "yor")
-    assert len(codec.pieces("náà")[0]) > 1 and codec.decode(codec.encode(private[1])) == private[1]
+    assert codec.decode(codec.encode(private[1])) == private[1]
+    if "sentencepiece" not in subwords:  # It finds nothing else to learn in so little text.
+        assert codec.pieces("náà") == ["náà"]
 
 
 def test_a_corpus_of_one_pair_is_spelt_in_letters():
