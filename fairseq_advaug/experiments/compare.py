@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.metrics import METRICS
 from fairseq_advaug.evaluation.results import Results
@@ -76,6 +77,8 @@ def _checked_plan(checked: Checked, methods: Sequence[Method], scratch: Path | N
         notes = (note for each in plan.validations for note in each.trained.resolved.notes)
         for note in dict.fromkeys(notes):
             logger.warning(f"note: {note}")
+        if count := Record.load(plan.data.corpus.path).left_out:
+            logger.info(f"Training goes without {count:,} pairs that validation or a test set has")
     return plan
 
 

@@ -20,7 +20,7 @@ def estimate(stages: Iterable[Stage], planner: Planner) -> list[str]:
     if not trainings:
         return []
     experiment, tokens = planner.experiment, [each.tokens_to_go() for each in trainings]
-    amount = f"Training will read about {sum(tokens):,} target tokens."
+    amount = f"Training will read about {sum(tokens) / 1e6:,.1f} million target tokens."
     if planner.gpus or experiment.start or origin_of(experiment).is_pretrained:
         return [f"{amount} No speed is known for this model and device; each run shows its own."]
     work = sum(count * _cost(each) for count, each in zip(tokens, trainings, strict=True))

@@ -103,7 +103,8 @@ class HoldOut(DataStage):
     summary = "hold out the pairs that were not given"
 
     def notes(self) -> list[str]:
-        return self.log_path.read_text("utf-8", "replace").splitlines()
+        lines = self.log_path.read_text("utf-8", "replace").splitlines()
+        return [line.split(" | ", 3)[-1] for line in lines]  # Without a logger's time and name.
 
     def run(self) -> None:
         train, names = self.texts["train"], self.settings["held out"]
