@@ -62,6 +62,7 @@ class AugmentedTranslationTask(TranslationTask):
         self.changes_batches = bool(self._active)
         self._rewritten: RewrittenPairs | None = None
         self._criterion_may_read_lms = True
+        self.updates_before_epoch = 0  # The trainer sets it.
         graphs.attach(self, cfg)
         if self.augments:
             self._check_flags()
@@ -173,7 +174,8 @@ class AugmentedTranslationTask(TranslationTask):
                 self.training_sentences(name, _SENTENCES_TO_CHECK_AN_LM)
                 for name in (side, "target" if is_source else "source")
             )
-            check_language(lm, path, own, other if self.src_dict == self.tgt_dict else None)
+            other_side = other if self.src_dict == self.tgt_dict else None
+            check_language(lm, path, own, other_side, is_resumed=self.updates_before_epoch > 0)
             self._lms[side] = lm
         return self._lms[side]
 

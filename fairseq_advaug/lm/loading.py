@@ -70,7 +70,11 @@ def load_lm(path: Path, side: str, dictionary: Dictionary, longest: int) -> Froz
 
 
 def check_language(
-    lm: FrozenLM, path: Path, own: Sequence[Tensor], other: Sequence[Tensor] | None
+    lm: FrozenLM,
+    path: Path,
+    own: Sequence[Tensor],
+    other: Sequence[Tensor] | None,
+    is_resumed: bool,
 ) -> None:
     """Log the LM's perplexity on its side, and refuse an LM that is swapped or untrained."""
     nll, uniform = _mean_nll(lm, own), math.log(lm.vocabulary_size)
@@ -81,10 +85,12 @@ def check_language(
             "are the two LMs swapped?"
         )
     if not nll < uniform:  # Also if it is NaN.
-        raise UsageError(
-            f"--augment-{lm.side}-lm {path} predicts its text worse than a uniform guess; "
-            "train it for longer, by train-lm's --max-epoch or compare's --lm-epochs"
-        )
+        problem = f"--augment-{lm.side}-lm {path} predicts its text worse than a uniform guess"
+        if not is_resumed:
+            raise UsageError(
+                f"{problem}; train it for longer, by train-lm's --max-epoch or by --lm-epochs"
+            )
+        logger.warning(f"warning: {problem}; this run has begun with it, and so goes on")
 
 
 @torch.no_grad()
