@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+import torch._dynamo  # noqa: F401  Each optimiser would import it.
 from fairseq_cli import train
 
 

@@ -16,7 +16,7 @@ from fairseq_advaug.ops.draws import Draws
 from fairseq_advaug.ops.vocabulary import Vocabulary
 
 # The flags --augment-NAME, overridden by the options that follow an augmentation's name.
-Settings = Mapping[str, Any]
+OptionValues = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class Augmentation:
     class Own:
         """Its further options. `self.own` has their values."""
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
         self.task, self.side = task, side
-        self.prob: float = settings["prob"]
-        names = {entry.name for entry in fields(self.Own)} & set(settings)
-        self.own: Any = self.Own(**{name: settings[name] for name in names})
+        self.prob: float = values["prob"]
+        names = {entry.name for entry in fields(self.Own)} & set(values)
+        self.own: Any = self.Own(**{name: values[name] for name in names})
 
     def __call__(self, sentences: Sentences) -> Augmented:
         raise NotImplementedError

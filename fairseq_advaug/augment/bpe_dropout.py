@@ -15,7 +15,7 @@ from subword_nmt.apply_bpe import BPE
 
 from fairseq_advaug.augment.base import (
     InLoader,
-    Settings,
+    OptionValues,
     register_augmentation,
 )
 from fairseq_advaug.augment.batch import Batch
@@ -127,14 +127,14 @@ class BPEDropout(InLoader):
     class Own:
         alpha: float = setting(0.2, "for SentencePiece: 0 makes all segmentations equally likely")
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         folder, lang = Path(utils.split_paths(task.cfg.data)[0]), task.cfg.source_lang
         unigrams = folder / f"sentencepiece.{lang}.model"
-        self._is_bpe = bool(settings["bpe_codes"]) or not unigrams.is_file()
+        self._is_bpe = bool(values["bpe_codes"]) or not unigrams.is_file()
         self._draw: MergeDropout | UnigramSampling | PieceCutting
         if is_pretrained(folder):
-            if settings["bpe_codes"] or self.own != self.Own():
+            if values["bpe_codes"] or self.own != self.Own():
                 raise UsageError("--augment subwords takes no codes or alpha on a pretrained model")
             self._is_bpe, self._draw = False, PieceCutting(self.prob)
         elif not self._is_bpe:
@@ -142,7 +142,7 @@ class BPEDropout(InLoader):
         elif self.own != self.Own():
             raise UsageError("--augment: subwords:alpha= has no effect on BPE; leave it out")
         else:
-            codes = settings["bpe_codes"] or folder / f"bpe.{lang}.codes"
+            codes = values["bpe_codes"] or folder / f"bpe.{lang}.codes"
             self._draw = MergeDropout(Path(codes), self.prob)
         self._symbols: list[str] = task.source_dictionary.symbols
         candidates = task.vocabularies[side].candidate.tolist()

@@ -10,8 +10,8 @@ from torch import Tensor
 from fairseq_advaug.augment.base import (
     Augmentation,
     Augmented,
+    OptionValues,
     Sentences,
-    Settings,
     register_augmentation,
 )
 from fairseq_advaug.ops.chunks import in_chunks
@@ -37,10 +37,10 @@ class _Contextual(Augmentation):
     needs_lm = True
     options = ("prob", "side", "temperature", "top-k")
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         self.lm = task.frozen_lm(side)
-        self.temperature, self.top_k = settings["temperature"], settings["top_k"]
+        self.temperature, self.top_k = values["temperature"], values["top_k"]
 
     @torch.no_grad()
     def _chunks(self, sentences: Sentences, positions: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

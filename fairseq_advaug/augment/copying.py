@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
@@ -57,8 +57,8 @@ class Copy(InLoader):
     class Own:
         items: str = setting("+".join(INVENTIONS), "what is put in, joined by +")
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         if not set(names := self.own.items.split("+")) <= set(INVENTIONS):
             raise UsageError(f"--augment: copy:items= takes some of {', '.join(INVENTIONS)}")
         self.inventions = [INVENTIONS[name] for name in names]

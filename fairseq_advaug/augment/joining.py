@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
 from fairseq_advaug.augment.batch import Batch, TokenPair
 from fairseq_advaug.common.flags import setting
 
@@ -25,8 +25,8 @@ class Join(InLoader):
     class Own:
         most: int = setting(4, "the most pairs that become one", low=2)
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         self._texts = task.texts["source"], task.texts["target"]
 
     def rewrite(self, batch: Batch, rng: random.Random) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import regex
 
-from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.noise.inventions import number
@@ -98,8 +98,8 @@ class LexiconSwap(InLoader):
         unknown: float = setting(0.5, "the share of the new words that are invented", high=1)
         gloss: float = setting(0.0, "the share of the pairs that become word-for-word", high=1)
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         self._texts = task.texts["source"]
         sides = (task.texts[each].samples_by_part(_ALIGNED_PAIRS) for each in ("source", "target"))
         self._lexicons = list(map(Lexicon, *sides))

@@ -8,8 +8,8 @@ from torch import Tensor
 from fairseq_advaug.augment.base import (
     Augmentation,
     Augmented,
+    OptionValues,
     Sentences,
-    Settings,
     register_augmentation,
 )
 from fairseq_advaug.ops.padding import positions_like
@@ -47,8 +47,8 @@ class Smooth(Augmentation):
     # Spread evenly over the corpus. A joined dictionary's own counts would mix the two languages.
     COUNTED_SENTENCES = 200_000
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         vocabulary = task.vocabularies[side]
         words = torch.cat(task.training_sentences(side, self.COUNTED_SENTENCES))
         counts = words.bincount(minlength=len(vocabulary.candidate)).to(vocabulary.candidate.device)
@@ -69,9 +69,9 @@ class Swap(Augmentation):
     sides = ("source",)
     options = ("swap-window", "side")
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
-        self.window: int = settings["swap_window"]
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
+        self.window: int = values["swap_window"]
 
     def __call__(self, sentences: Sentences) -> Augmented:
         tokens, window = sentences.tokens, self.window

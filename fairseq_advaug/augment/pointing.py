@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq import utils
 
-from fairseq_advaug.augment.base import InLoader, Settings, Turn, register_augmentation
+from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
 from fairseq_advaug.augment.batch import Batch, TokenPair
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
@@ -25,8 +25,8 @@ class Pointing(InLoader):
         # fairseq's own validation and fairseq-generate give the model no labels.
         plain: float = setting(0.1, "the share of the pairs that get no labels", high=0.9)
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         self._dictionary, self._texts = task.source_dictionary, task.texts
         self._pointers = Pointers(labels_in(self._dictionary.indices))
         if is_pretrained(Path(utils.split_paths(task.cfg.data)[0])):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from fairseq_advaug.augment.base import InLoader, Settings, register_augmentation
+from fairseq_advaug.augment.base import InLoader, OptionValues, register_augmentation
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.errors import UsageError
@@ -55,8 +55,8 @@ class Typos(_ByWord):
         edits: str = setting("+".join(typos.EDITS), "the slips, joined by +")
         keyboard: str = setting("", "a layout or a file (default: the source language's)")
 
-    def __init__(self, task: Any, side: str, settings: Settings) -> None:
-        super().__init__(task, side, settings)
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
         edits, layout = self.own.edits.split("+"), self.own.keyboard
         if layout and "key" not in edits:
             raise UsageError("--augment: typos:keyboard= has no effect unless edits= names key")

@@ -58,6 +58,10 @@ class _Graph:
         self._replay()
         return self._outcome
 
+    def replay_for_check(self, sample: Sample) -> Outcome:
+        self._outcome.gradient.fill_(math.nan)  # It may hold what an eager step has just written.
+        return self.replay(sample).copy()
+
 
 class Library:
     def __init__(self, capturer: cuda.Capturer) -> None:
@@ -70,13 +74,12 @@ class Library:
         """As `learn(sample)`, which must do the same for all batches of one shape."""
         shape = tuple(each.shape for each in tensors_in(sample))
         self._batches[shape] += 1
-        graph = self._graphs.get(shape)
-        if graph is not None and self._batches[shape] < graph.next_check:
-            return graph.replay(sample)
+        if shape in self._graphs and self._batches[shape] < self._graphs[shape].next_check:
+            return self._graphs[shape].replay(sample)
         start = utils.get_rng_state()
         try:
-            if graph is not None:
-                return self._run_both_ways(learn, sample, graph, start)
+            if shape in self._graphs:
+                return self._run_both_ways(learn, sample, self._graphs[shape], start)
             return self._run_and_capture(learn, sample, shape)
         except torch.OutOfMemoryError:
             if not self._graphs and not self._is_due(shape):
@@ -131,7 +134,7 @@ class Library:
         previous, distance = None, math.nan
         for _ in range(_ATTEMPTS):
             utils.set_rng_state(start)
-            replayed = graph.replay(sample).copy()
+            replayed = graph.replay_for_check(sample)
             utils.set_rng_state(start)
             eager = self.run_eagerly(learn, sample).copy()
             if not eager.is_finite():  # An fp16 overflow proves nothing: the next batch is checked.

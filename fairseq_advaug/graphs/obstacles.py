@@ -21,7 +21,7 @@ def obstacle(
 ) -> str | None:
     """A clause for the log, or None."""
     if not cuda.Capturer.works_on(device):
-        return "training does not run on a GPU"
+        return "it is not on a GPU"
     if isinstance(optimizer, AMPOptimizer):
         return "--amp cannot be captured; use --fp16 or --advaug-bf16"
     if not is_built_in(type(task)) and type(task).train_step is not FairseqTask.train_step:

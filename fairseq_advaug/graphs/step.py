@@ -39,6 +39,7 @@ class GraphedStep:
         optimizer: Any,
         update_num: int,
         ignore_grad: bool = False,
+        **of_other_tasks: Any,
     ) -> Result:
         if self._is_possible is None:
             reason = obstacle(self._task, model, criterion, optimizer, sample["target"].device)
@@ -48,7 +49,9 @@ class GraphedStep:
             else:
                 logger.warning(f"training runs without graphs, as {reason}")
         if not self._is_possible:
-            return self._step(sample, model, criterion, optimizer, update_num, ignore_grad)
+            return self._step(
+                sample, model, criterion, optimizer, update_num, ignore_grad, **of_other_tasks
+            )
         if not self._gradients.fit_parameters():
             self._start(model, criterion)
 

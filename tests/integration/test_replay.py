@@ -219,6 +219,15 @@ def test_a_replay_is_checked_again_later(data, recordings, caplog):
     assert "differed" in caplog.text and loss.isfinite()
 
 
+def test_a_replay_that_leaves_out_the_gradient_is_found_out(data, recordings, caplog):
+    trainee = Trainee(data, *terms("clean"), *GRAPHS)
+    course(trainee, [2] * 2)
+    calls = recordings[0].calls
+    calls[:] = [call for call in calls if call[0] is not torch.ops.aten.cat.out]
+    course(trainee, [2])
+    assert "differed" in caplog.text
+
+
 def test_a_replay_is_kept_if_eager_steps_differ_as_much(data, recordings, own_registries, caplog):
     unordered = torch.Generator().manual_seed(0)  # As a GPU's sums, it follows no seed of the run.
     flags = extension(lambda _, shape: torch.randn(shape, generator=unordered), capturable=True)
@@ -290,4 +299,4 @@ def test_a_cpu_replays_nothing_and_learns_as_without_the_flag(data, caplog):
     with caplog.at_level(logging.WARNING):
         actual = course(Trainee(data, *ADVAUG, *GRAPHS), [3] * 3)
     assert_equal(actual, course(Trainee(data, *ADVAUG, *GRAPHS[1:]), [3] * 3))
-    assert "does not run on a GPU" in caplog.text
+    assert "is not on a GPU" in caplog.text
