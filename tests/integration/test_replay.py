@@ -79,8 +79,8 @@ def learned(folder):
 def test_replays_learn_as_eager_steps_do(data, lms, method, recordings, caplog):
     flags = [*method(lms), *GRAPHS]
     flags += ["--advaug-curriculum-half-life=4"] * ("advaug" in flags)
-    # Joined batches have more shapes.
-    sizes = (3, 4) * (10 if any("join" in flag for flag in flags) else 4)
+    # Joined or not, two pairs give two shapes by themselves.
+    sizes = (2,) * 16 if any("join" in flag for flag in flags) else (2, 3) * 4
     assert_equal(course(Trainee(data, *flags), sizes), eager_course(data, *flags, sizes=sizes))
     assert "without graphs" not in caplog.text
     assert sum(each.replays > 1 for each in recordings) >= 2  # The first is only a check.
