@@ -9,6 +9,7 @@ from fairseq_advaug.cli.experiment_options import add_options, experiment_of
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser)
+    parser.add_argument("--check-options", action="store_true", help="only what needs no data")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -51,7 +51,7 @@ def _actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
     return {key: action for key, action in actions.items() if key not in _NOT_IN_A_FILE}
 
 
-def read_options(path: Path, parser: argparse.ArgumentParser) -> argparse.Namespace:
+def options_in_file(path: Path, parser: argparse.ArgumentParser) -> argparse.Namespace:
     def refuse(message: str) -> NoReturn:
         raise UsageError(f"{path}: {message}")
 

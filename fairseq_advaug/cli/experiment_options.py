@@ -3,16 +3,26 @@
 import argparse
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from fairseq_advaug.cli import prepare
-from fairseq_advaug.cli.experiment_file import own_folder, read_options
+from fairseq_advaug.cli.experiment_file import options_in_file, own_folder
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments import presets
-from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment, option
+from fairseq_advaug.experiments import experiment
+from fairseq_advaug.experiments.experiment import Experiment, dashed
 from fairseq_advaug.experiments.flags import as_words, parse_flags, same_values
-from fairseq_advaug.runner.resources import EXECUTORS
 
+_PARSING: dict[Any, dict[str, Any]] = {
+    bool: {"action": "store_const", "const": True},
+    int: {"type": int, "metavar": "N"},
+    float: {"type": float},
+    Path: {"type": Path},
+}
+_SPELLINGS = {
+    "source_lang": ["-s", "--source-lang"],
+    "target_lang": ["-t", "--target-lang"],
+    "start": ["--from"],
+}
 _OWN = {entry.name for entry in fields(Experiment)}
 _OF_THE_COMMAND = ("command", "config", "dry_run", "check_options")
 # An option replaces a file's rivals of it too, as --epochs replaces the file's `updates`.
@@ -25,14 +35,6 @@ _RIVALS = [
 _AS_OPTIONS = {"max-epoch": ("epochs", int), "user-dir": ("user_dir", Path)}
 
 
-def _listed(text: str) -> list[str]:
-    return [each.strip() for each in text.split(",") if each.strip()]
-
-
-def _numbers(text: str) -> list[float]:
-    return [float(each) for each in text.split(",")]
-
-
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Flags after -- go to fairseq-train, for every translation model."
     parser.set_defaults(flags=None)
@@ -40,129 +42,24 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--config", type=Path, metavar="FILE", help="YAML with these options; yours override it")
     add("--out", type=Path, metavar="FOLDER", help="a rerun skips what is finished there")
     add("--dry-run", action="store_true", help="check the plan, and print its stock commands")
-    add("--check-options", action="store_true", help="check only what needs no data, and stop")
-
-    add = parser.add_argument_group("data", "A set that you do not give is held out.").add_argument
-    add("-s", "--source-lang", metavar="LANG", help="such as en, yor or pt_BR")
-    add("-t", "--target-lang", metavar="LANG")
-    add("--trainpref", metavar="PREFIX", help="PREFIX.LANG, or a TSV, CSV, JSON Lines or TMX file")
-    add("--validpref", type=prepare.prefixes, action="extend", metavar="PREFIX")
-    add(
-        "--testpref",
-        type=prepare.prefixes,
-        action="extend",
-        metavar="PREFIX",
-        help="or several, with commas",
-    )
-    for flag in ("--source-file", "--target-file"):
-        add(flag, type=Path, metavar="FILE", help="in place of --trainpref")
-    add("--data", type=Path, metavar="FOLDER", help="a prepared folder, in place of raw text")
-    add(
-        "--test",
-        nargs="+",
-        action="append",
-        metavar=("NAME", "FILE"),
-        help="a test set's name, its source and its references; may be repeated",
-    )
-    add(
-        "--pieces",
-        type=int,
-        metavar="N",
-        help="joint BPE merges, or SentencePiece's pieces if a side has no spaces "
-        f"(default: {DEFAULT_PIECES})",
-    )
+    add_group(parser, "data", experiment.DataOptions)
     prepare.add_text_options(parser)
+    add_group(parser, "training", experiment.TrainingOptions)
+    add_group(parser, "back-translation", experiment.BackTranslationOptions)
+    add_group(parser, "scores", experiment.ScoringOptions)
+    add_group(parser, "machines", experiment.MachineOptions)
 
-    add = parser.add_argument_group("training").add_argument
-    add(
-        "--method",
-        type=_listed,
-        metavar="NAME[@SETTING=VALUE],...",
-        help=f"the baseline first, of {', '.join([presets.RECOMMENDED, *presets.PRESETS])}, and "
-        "any term or augmentation; + joins them (default: baseline,recommended)",
-    )
-    small = ",".join(map("=".join, presets.SHARED_ON_SMALL_CORPUS.items()))
-    add(
-        "--shared-settings",
-        type=_listed,
-        metavar="SETTING=VALUE,...",
-        help=f"what every method starts from, or none (default: {small} from scratch on up to "
-        f"{presets.MOST_PAIRS_OF_SMALL_CORPUS:,} pairs, and else one stage without averaging)",
-    )
-    add("--from", dest="start", type=Path, metavar="BUNDLE", help="train this model further")
-    add("--seeds", type=int, metavar="N", help="runs of each method (default: 1)")
-    add("--size", choices=presets.SIZES, help=f"default: {Experiment.size}")
-    add(
-        "--epochs",
-        type=int,
-        metavar="N",
-        help=f"default: {presets.Size.epochs}, or {presets.FINE_TUNING.epochs} for a trained model",
-    )
-    add("--updates", type=int, metavar="N", help="in place of --epochs")
-    add("--lm-epochs", type=int, metavar="N", help=f"at most (default: {Experiment.lm_epochs})")
-    add(
-        "--half-life-runs",
-        type=float,
-        metavar="X",
-        help=f"the curriculum's half-life, in run lengths (default: {Experiment.half_life_runs})",
-    )
-    add("--user-dir", type=Path, metavar="FOLDER", help="a package with methods of your own")
-    add("--default-flags", type=str.split, metavar="FLAGS", help="as after --, but presets win")
-    add("--idle-flags", choices=["refuse", "warn"], help="of flags after -- that change no method")
 
-    add = parser.add_argument_group("back-translation").add_argument
-    add(
-        "--monolingual",
-        type=Path,
-        nargs="+",
-        action="extend",
-        metavar="FILE",
-        help="raw text in the target language",
-    )
-    add("--generation", choices=presets.GENERATIONS, help="default: beam+noise")
-    add("--upsample", type=int, metavar="N", help="how often an epoch has a real pair (default: 1)")
-    add("--tag", metavar="SYMBOL", help="starts each synthetic source, such as '<BT>'")
-    add("--shard-lines", type=int, metavar="N", help="lines of one job (default: 10000)")
-    add("--reverse-epochs", type=int, metavar="N", help="of the reverse model (default: 30)")
-
-    add = parser.add_argument_group("scores").add_argument
-    add("--metric", metavar="NAME", help=f"picks the winner (default: {Experiment.metric})")
-    add("--beam", type=int, metavar="N", help=f"default: {Experiment.beam}")
-    add("--lenpen", type=_numbers, metavar="X,...", help="each run takes its best on validation")
-    add(
-        "--noise",
-        type=_listed,
-        metavar="KIND:RATE,...",
-        help=f"noisy test sets, or none (default: {','.join(presets.STANDARD_NOISE)})",
-    )
-    add("--keyboard", metavar="NAME_OR_FILE", help="of the typos (default: the source language's)")
-    add("--misspellings", type=Path, metavar="FILE", help="for --noise misspell:RATE")
-    add("--min-letters", type=int, metavar="N", help="--noise puts no typo in a shorter word")
-    add(
-        "--stock-bleu",
-        action="store_const",
-        const=True,
-        help="also print each run's tokenised BLEU from fairseq-generate, at length penalty 1",
-    )
-    add(
-        "--validate-only",
-        action="store_const",
-        const=True,
-        help="print the scores on validation, and leave the test set unseen",
-    )
-
-    add = parser.add_argument_group("machines").add_argument
-    add("--executor", choices=EXECUTORS, help="default: local")
-    add("--jobs", type=int, metavar="N", help="stages at once (default: 1, or 16 on Slurm)")
-    add("--threads", type=int, metavar="N", help="of each (default: its share, or 1 on Slurm)")
-    add("--gpus", type=int, metavar="N", help="of each (default: its share, or 1 on Slurm)")
-    add("--slurm", nargs="+", metavar="NAME=VALUE", help="sbatch's options, as partition=gpu")
-    add(
-        "--fp32",
-        action="store_const",
-        const=True,
-        help="in place of fp16 on a GPU, and of bf16 on a CPU that has it",
-    )
+def add_group(parser: argparse.ArgumentParser, title: str, options: type) -> None:
+    """The parser gets no defaults, so that a file's value counts unless the option is typed."""
+    group = parser.add_argument_group(title)
+    for entry in (each for each in fields(options) if each.metadata):
+        kind = next(iter(get_args(entry.type)), entry.type)  # Of `int | None`, or of a sequence.
+        given = {key: value for key, value in entry.metadata.items() if value is not None}
+        if isinstance(entry.default, int | float | str) and kind is not bool:
+            given["help"] += f" (default: {entry.default})"
+        flags = _SPELLINGS.get(entry.name, [dashed(entry.name)])
+        group.add_argument(*flags, dest=entry.name, **_PARSING.get(kind, {}) | given)
 
 
 def _given(args: argparse.Namespace) -> dict[str, Any]:
@@ -174,7 +71,7 @@ def _given(args: argparse.Namespace) -> dict[str, Any]:
         if flag not in flags:
             continue
         if name in given and not same_values([str(given[name])], flags[flag]):
-            raise UsageError(f"{option(name)} and --{flag} have different values; give one")
+            raise UsageError(f"{dashed(name)} and --{flag} have different values; give one")
         try:
             (value,) = map(kind, flags[flag])
         except ValueError:
@@ -188,7 +85,7 @@ def experiment_of(
 ) -> Experiment:
     """`parser` is the command's own, by which a file's keys are read."""
     typed = _given(args)
-    stored = _given(read_options(args.config, parser)) if args.config else {}
+    stored = _given(options_in_file(args.config, parser)) if args.config else {}
     for rivals in _RIVALS:
         if any(names & typed.keys() for names in rivals):
             replaced = set().union(*(names for names in rivals if not names & typed.keys()))

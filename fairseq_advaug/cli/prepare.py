@@ -2,24 +2,15 @@
 
 import argparse
 import dataclasses
-import glob
-import os
 from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.corpus.findings import CHECKS, Screening
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.readers import FORMATS
+from fairseq_advaug.readers import FORMATS, prefixes
 from fairseq_advaug.readers.base import QUOTINGS, FileOptions
 from fairseq_advaug.text.words import TOKENIZERS
-
-
-def prefixes(text: str) -> list[str]:
-    """Commas part several, unless they belong to the name of files that exist."""
-    return (
-        [text] if os.path.isfile(text) or glob.glob(f"{glob.escape(text)}.*") else text.split(",")
-    )
 
 
 def _delimiter(text: str) -> str:

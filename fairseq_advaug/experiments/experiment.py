@@ -1,40 +1,59 @@
 """An experiment: all that `compare` and `tune` are told, by options or by a file.
 
-Each field is the option of that name. None leaves the choice to `compare.check`.
+Each field declares the option of that name, which is also a key of an experiment file. None leaves
+the choice to `checking.check`.
 """
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.experiments import presets
 from fairseq_advaug.experiments.flags import Flags, parse_flags
-from fairseq_advaug.runner.resources import Resources
+from fairseq_advaug.readers import prefixes
+from fairseq_advaug.runner.resources import EXECUTORS, Resources
 
 NONE = "none"  # As the whole of --noise or --shared-settings.
 DEFAULT_PIECES = 4000
-_COUNTS = (
-    *("seeds", "epochs", "updates", "lm_epochs", "pieces", "beam", "upsample", "shard_lines"),
-    *("reverse_epochs", "trials", "trials_at_once", "min_letters"),
-)
+_SMALL_CORPUS = ",".join(map("=".join, presets.SHARED_ON_SMALL_CORPUS.items()))
+_PREFIXES = {"type": prefixes, "action": "extend"}
+
+
+def _option(default: Any, help: str = "", metavar: Any = None, **parsing: Any) -> Any:
+    """`parsing` is for argparse, where the field's type does not say it all."""
+    return field(default=default, metadata={"help": help, "metavar": metavar, **parsing})
+
+
+def _listed(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(each) for each in text.split(",")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    data: Path | None = None
-    trainpref: str | None = None
-    source_file: Path | None = None
-    target_file: Path | None = None
-    validpref: Sequence[str] = ()
-    testpref: Sequence[str] = ()
-    test: Sequence[Sequence[str]] = ()  # Each: name, source, references.
-    source_lang: str | None = None
-    target_lang: str | None = None
-    pieces: int | None = None
-    keep_split: bool = False
-    prepare: dict[str, Any] = field(default_factory=dict)  # The options shared with `prepare`.
+    source_lang: str | None = _option(None, "such as en, yor or pt_BR", "LANG")
+    target_lang: str | None = _option(None, "", "LANG")
+    trainpref: str | None = _option(None, "PREFIX.LANG, or a table, JSON Lines or TMX", "PREFIX")
+    validpref: Sequence[str] = _option((), "default: held out", "PREFIX", **_PREFIXES)
+    testpref: Sequence[str] = _option((), "likewise; several take commas", "PREFIX", **_PREFIXES)
+    source_file: Path | None = _option(None, "in place of --trainpref", "FILE")
+    target_file: Path | None = _option(None, "its translation", "FILE")
+    data: Path | None = _option(None, "a prepared folder, in place of raw text", "FOLDER")
+    test: Sequence[Sequence[str]] = _option(
+        (), "a test set: its source, then references", ("NAME", "FILE"), nargs="+", action="append"
+    )
+    pieces: int | None = _option(
+        None, f"joint BPE merges, or SentencePiece's pieces (default: {DEFAULT_PIECES})"
+    )
+    keep_split: bool = False  # `prepare` declares this option.
+    prepare: dict[str, Any] = field(default_factory=dict)  # The others shared with `prepare`.
 
     @property
     def langs(self) -> tuple[str, str]:
@@ -50,19 +69,35 @@ class DataOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    method: Sequence[str] = ("baseline", "recommended")
-    shared_settings: Sequence[str] | None = None
-    start: Path | None = None  # --from
-    seeds: int = 1
-    size: str = "tiny"
-    epochs: int | None = None
-    updates: int | None = None
-    lm_epochs: int = 20
-    half_life_runs: float = 2.5
-    user_dir: Path | None = None
+    method: Sequence[str] = _option(
+        ("baseline", "recommended"),
+        f"the baseline first, of {', '.join([presets.RECOMMENDED, *presets.PRESETS])}, and any "
+        "term or augmentation; + joins them (default: baseline,recommended)",
+        "NAME[@SETTING=VALUE],...",
+        type=_listed,
+    )
+    shared_settings: Sequence[str] | None = _option(
+        None,
+        f"what every method starts from, or none (default: {_SMALL_CORPUS} from scratch on up to "
+        f"{presets.MOST_PAIRS_OF_SMALL_CORPUS:,} pairs, and else one stage without averaging)",
+        "SETTING=VALUE,...",
+        type=_listed,
+    )
+    start: Path | None = _option(None, "train this model further", "BUNDLE")  # --from
+    seeds: int = _option(1, "runs of each method")
+    size: str = _option("tiny", "of the model", choices=presets.SIZES)
+    epochs: int | None = _option(
+        None, f"default: {presets.Size.epochs}, or {presets.FINE_TUNING.epochs} for a trained model"
+    )
+    updates: int | None = _option(None, "in place of --epochs")
+    lm_epochs: int = _option(20, "at most")
+    half_life_runs: float = _option(2.5, "the curriculum's half-life, in run lengths", "X")
+    user_dir: Path | None = _option(None, "a package with methods of your own", "FOLDER")
     flags: Sequence[str] = ()  # Those after --.
-    default_flags: Sequence[str] = ()
-    idle_flags: str = "refuse"
+    default_flags: Sequence[str] = _option(
+        (), "as after --, but presets win", "FLAGS", type=shlex.split
+    )
+    idle_flags: str = _option("refuse", "if they change no method", choices=["refuse", "warn"])
 
     @property
     def user_flags(self) -> Flags:
@@ -71,42 +106,57 @@ class TrainingOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class BackTranslationOptions:
-    monolingual: Sequence[Path] = ()
-    generation: str = "beam+noise"
-    upsample: int = 1
-    tag: str | None = None
-    shard_lines: int = 10_000
-    reverse_epochs: int = 30
+    monolingual: Sequence[Path] = _option(
+        (), "raw text in the target language", "FILE", nargs="+", action="extend"
+    )
+    generation: str = _option("beam+noise", "the search", choices=presets.GENERATIONS)
+    upsample: int = _option(1, "how often an epoch has a real pair")
+    tag: str | None = _option(None, "starts each synthetic source, such as '<BT>'", "SYMBOL")
+    shard_lines: int = _option(10_000, "lines of one job")
+    reverse_epochs: int = _option(30, "of the reverse model")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoringOptions:
-    metric: str = "chrf++"
-    beam: int = 5
-    lenpen: Sequence[float] = (0.6, 1.0, 1.5, 2.0, 3.0)
-    noise: Sequence[str] = ()
-    keyboard: str | None = None
-    misspellings: Path | None = None
-    min_letters: int | None = None
-    stock_bleu: bool = False
-    validate_only: bool = False
+    metric: str = _option("chrf++", "picks the winner", "NAME")
+    beam: int = _option(5, "of the search")
+    lenpen: Sequence[float] = _option(
+        (0.6, 1.0, 1.5, 2.0, 3.0), "each run takes its best on validation", "X,...", type=_numbers
+    )
+    noise: Sequence[str] = _option(
+        (),
+        f"noisy test sets, or none (default: {','.join(presets.STANDARD_NOISE)})",
+        "KIND:RATE,...",
+        type=_listed,
+    )
+    keyboard: str | None = _option(None, "of the typos (default: the source's)", "NAME_OR_FILE")
+    misspellings: Path | None = _option(None, "for --noise misspell:RATE", "FILE")
+    min_letters: int | None = _option(None, "--noise puts no typo in a shorter word")
+    stock_bleu: bool = _option(False, "also print fairseq-generate's tokenised BLEU, at penalty 1")
+    validate_only: bool = _option(False, "score on validation, and leave the test set unseen")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MachineOptions:
-    executor: str = "local"
-    jobs: int | None = None
-    threads: int | None = None
-    gpus: int | None = None
-    slurm: Sequence[str] = ()
-    fp32: bool = False
+    executor: str = _option("local", "where the stages run", choices=EXECUTORS)
+    jobs: int | None = _option(None, "stages at once (default: one for each GPU, or 16 on Slurm)")
+    threads: int | None = _option(None, "of each (default: its share, or 1 on Slurm)")
+    gpus: int | None = _option(None, "of each (default: 1, if there is any)")
+    slurm: Sequence[str] = _option((), "sbatch's, as partition=gpu", "NAME=VALUE", nargs="+")
+    fp32: bool = _option(False, "in place of fp16 on a GPU, and of bf16 on a CPU that has it")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuningOptions:
-    space: Sequence[str] = ()
-    trials: int = 10
-    trials_at_once: int = 1
+    space: Sequence[str] = _option(
+        (),
+        f"choices as A,B,C, or a range (default: {' '.join(presets.DEFAULT_SPACE)}, "
+        "with lower dropout and rates for a pretrained model)",
+        "SETTING=VALUES",
+        nargs="+",
+    )
+    trials: int = _option(10, "for each method")
+    trials_at_once: int = _option(1, "of each method, for --jobs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,9 +173,9 @@ class Experiment(
     typed: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __post_init__(self) -> None:
-        for name in _COUNTS:
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise UsageError(f"{option(name)} takes a whole number above 0, not {value}")
+        for name, value in vars(self).items():
+            if type(value) is int and value < 1 and name not in ("gpus", "half_life_runs"):
+                raise UsageError(f"{dashed(name)} takes a whole number above 0, not {value}")
         if not self.method:
             raise UsageError("--method names none; give one or more, with commas")
         if not 0 <= self.half_life_runs < math.inf:
@@ -138,7 +188,7 @@ class Experiment(
             raise UsageError("--validpref takes one set, on which the winner is chosen; join yours")
         for each in () if self.monolingual else fields(BackTranslationOptions):
             if each.name in self.typed or getattr(self, each.name) != each.default:
-                raise UsageError(f"{option(each.name)} has no effect without --monolingual")
+                raise UsageError(f"{dashed(each.name)} has no effect without --monolingual")
 
     @property
     def resources(self) -> Resources:
@@ -154,5 +204,5 @@ class Experiment(
         return self.start or self.prepare.get("like")
 
 
-def option(name: str) -> str:
+def dashed(name: str) -> str:
     return f"--{name.replace('_', '-')}"

@@ -10,7 +10,7 @@ from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.findings import Screening
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, text_files
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment, option
+from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment, dashed
 from fairseq_advaug.experiments.resolve import Vocabulary
 from fairseq_advaug.experiments.stages.text import FINDINGS_NAME, HoldOut, PreparedFolder
 from fairseq_advaug.experiments.stages.training import has_model
@@ -75,7 +75,7 @@ def preparation(
     words: list[object] = ["-s", source, "-t", target, "--destdir", out / name]
     for split, listed in prefixes.items():
         words += [word for prefix in listed for word in (f"--{split}pref", prefix)]
-    settings = {option(key): value for key, value in options.items()}
+    settings = {dashed(key): value for key, value in options.items()}
     for flag, value in settings.items():
         if isinstance(value, bool):
             words.append(flag if value else f"--no-{flag[2:]}")
@@ -144,7 +144,7 @@ def _subwords(
     """SentencePiece if a side has no spaces, as Chinese or Thai, and otherwise joint BPE."""
     if chosen := next((each for each in _SUBWORDS if each in options), None):
         if experiment.pieces:
-            cause = "--from" if experiment.start else option(chosen)
+            cause = "--from" if experiment.start else dashed(chosen)
             raise UsageError(f"{cause} sets the subwords; leave out --pieces")
         return {chosen: pieces} if pieces else {}
     pieces = pieces or experiment.pieces or DEFAULT_PIECES

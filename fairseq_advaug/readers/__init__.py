@@ -1,5 +1,7 @@
 """The forms in which people get parallel text, one module each."""
 
+import glob
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +22,13 @@ FORMATS: dict[str, type[PairFile]] = {
     "jsonl": JsonLines,
     "tmx": Tmx,
 }
+
+
+def prefixes(text: str) -> list[str]:
+    """Commas part several, unless they belong to the name of files that exist."""
+    return (
+        [text] if os.path.isfile(text) or glob.glob(f"{glob.escape(text)}.*") else text.split(",")
+    )
 
 
 def find_text(prefix: str, flag: str, langs: Pair, options: FileOptions) -> ParallelText:
