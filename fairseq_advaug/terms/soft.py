@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -26,30 +26,35 @@ class Soft(Term):
     after it, and the target's is the decoder itself, which sees the whole source.
     """
 
-    prob: float = option(0.15, "the share of each side's words that become soft", high=1)
+    source: float = option(0.15, "the share of the source's words that become soft", high=1)
+    target: float = option(0.15, "the same for the decoder's input", high=1)
     temperature: float = option(1.0, "the LMs' logits are divided by it", low=0.001)
     labels: float = option(0.0, "the soft pair also learns the labels, with this weight")
 
-    reads_proposals = True
+    @property
+    def reads_proposals(self) -> bool:  # type: ignore[override]
+        return self.source > 0
 
     def views(self, step: Step) -> Iterable[View]:
-        passes, original, teacher = step.passes, step.original, step.teacher(two_way=True)
-        own = Prediction(passes.run(original).hidden.detach(), passes.head.logits).shifted_right()
-        assert step.source.prediction is not None
-        soft = Inputs(
-            self._soften(
-                step, original.source, step.source, step.source.prediction, passes.source_table
-            ),
-            self._soften(step, original.target, step.target, own, passes.target_table),
-        )
+        passes, teacher = step.passes, step.teacher(two_way=True)
+        source, target = step.original.source, step.original.target
+        if self.source:
+            source = self._soften(step, source, step.source, passes.source_table, self.source)
+        if self.target:
+            own = Prediction(passes.run(step.original).hidden.detach(), passes.head.logits)
+            words = replace(step.target, prediction=own.shifted_right())
+            target = self._soften(step, target, words, passes.target_table, self.target)
+        soft = Inputs(source, target)
         yield View(soft, [teacher])
         if self.labels:
             yield View(soft, [step.labels], self.labels)
 
     def _soften(
-        self, step: Step, side: Side, words: Words, lm: Prediction, table: nn.Embedding
+        self, step: Step, side: Side, words: Words, table: nn.Embedding, share: float
     ) -> Side:
-        positions, picked = self._pick(step, words)
+        lm = words.prediction
+        assert lm is not None
+        positions, picked = _pick(step, words, share)
         execution, vocabulary = step.passes.execution, words.vocabulary
         weight, parts = table.weight.to(execution.dtype(table.weight)), []
         for (states,) in in_chunks(
@@ -64,11 +69,11 @@ class Soft(Term):
             side.embeddings.scatter(1, positions[..., None].expand_as(soft), soft), side.mask
         )
 
-    def _pick(self, step: Step, words: Words) -> tuple[Tensor, Tensor]:
-        """Positions [B, K] and which of them count. K follows from the length alone."""
-        sentences, length = words.tokens.shape
-        uniform = step.draws.uniform(sentences, length + 1)
-        counts = round_at_random(words.ordinary.sum(1) * self.prob, uniform[:, 0])
-        most = max(math.ceil(self.prob * length), 1)
-        evenly = torch.ones_like(words.tokens)
-        return sample_positions(evenly, words.ordinary, counts, most, uniform[:, 1:])
+
+def _pick(step: Step, words: Words, share: float) -> tuple[Tensor, Tensor]:
+    """Positions [B, K] and which of them count. K follows from the length alone."""
+    sentences, length = words.tokens.shape
+    uniform = step.draws.uniform(sentences, length + 1)
+    counts = round_at_random(words.ordinary.sum(1) * share, uniform[:, 0])
+    evenly, most = torch.ones_like(words.tokens), math.ceil(share * length)
+    return sample_positions(evenly, words.ordinary, counts, most, uniform[:, 1:])

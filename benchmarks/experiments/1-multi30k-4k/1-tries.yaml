@@ -2,11 +2,13 @@
 method:
   # A first stage on both directions without the method, as in `dense`.
   - baseline@pretrain=30@dropout=0.3@epochs=12@average=10
-  # The method itself on both directions. These differ in their second view: none, cut, soft or attacked.
+  # The method itself on both directions.
   - simcut@weight=2@prob=0.1@dropout=0.2@both-ways=40@epochs=10@average=5@pieces=2000
   - baseline@dropout=0.3@pretrain=0@both-ways=40@epochs=10@average=5@pieces=2000
-  - soft@weight=2@prob=0.2@dropout=0.2@both-ways=40@epochs=10@average=5@pieces=2000
-  - adv@weight=2@two-way=true@attack=clean@tgt-ratio=0.15@dropout=0.2@both-ways=40@epochs=10@average=5@pieces=2000
+  # Noise on the source makes a model guess at rare words. These leave the source as it is.
+  - soft@source=0@target=0.25@temperature=2@labels=1@dropout=0.2@both-ways=40@epochs=10@average=5@pieces=2000
+  - lexicon@prob=0.15@unknown=0@dropout=0.2@both-ways=40@epochs=10@average=5@pieces=2000
+  - advgen@src-ratio=0@tgt-ratio=0.2@attack=clean@proposal=neighbours@dropout=0.3@both-ways=40@epochs=10@average=5@pieces=2000
 validate-only: true
 
 source-lang: de
@@ -15,4 +17,5 @@ trainpref: train
 validpref: valid
 testpref: test
 metric: bleu
-flags: --advaug-bf16
+keep-split: true
+shared-settings: none
