@@ -1,15 +1,16 @@
 """Keeps the validation and test sentences of `prepare` out of its training pairs."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fairseq_advaug.common.lines import read_lines, write_lines
+from fairseq_advaug.common.lines import COMPRESSED_SUFFIXES, clean_sentence, text_lines, write_lines
 from fairseq_advaug.corpus.findings import Screening
 from fairseq_advaug.corpus.leaks import LEFT_OUT_NAME
 from fairseq_advaug.corpus.trained_on import TrainedOn
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.readers.base import ParallelText
+from fairseq_advaug.readers import FORMATS, find_text
+from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
 from fairseq_advaug.text.same import Sentences
 
 logger = logging.getLogger(__name__)
@@ -18,14 +19,32 @@ logger = logging.getLogger(__name__)
 _TOLERATED_SHARE = 0.02
 
 
+def _sentences_in(file: Path, langs: Pair) -> Iterator[str]:
+    """Of a file of --leave-out. Read as one line, a pair would equal no sentence of training."""
+    endings = {ending for kind in FORMATS.values() for ending in kind.suffixes} - {".txt"}
+    name = file.with_suffix("") if file.suffix.lower() in COMPRESSED_SUFFIXES else file
+    if name.suffix.lower() in endings:
+        for pair in find_text(str(file), "--leave-out", langs, FileOptions()).pairs():
+            yield from pair
+        return
+    with file.open("rb") as stream:
+        for number, line in enumerate(text_lines(stream, str(file)), start=1):
+            for text in dict.fromkeys([line, *line.split("\t")]):
+                yield clean_sentence(text, f"{file}, line {number}")
+
+
 class Overlap:
     """Creating one refuses held-out sets that no choice of training pairs could make fair."""
 
     def __init__(
-        self, held_out: Mapping[str, ParallelText], screening: Screening, like: Path | None
+        self,
+        held_out: Mapping[str, ParallelText],
+        screening: Screening,
+        like: Path | None,
+        langs: Pair,
     ) -> None:
         self._texts, self._keeps_split = held_out, screening.keep_split
-        self._further = [line for file in screening.leave_out for line in read_lines(file)]
+        self._further = [x for file in screening.leave_out for x in _sentences_in(file, langs)]
         self._held_out = Sentences(self._further)
         for text in held_out.values():
             self._held_out.update(side for pair in text.pairs() for side in pair)

@@ -54,7 +54,7 @@ def prepare(
     refuse_idle_flags(list(texts.values()), options)
     inspection = inspect(texts, screening)
     held_out = {name: text for name, text in texts.items() if name != "train"}
-    overlap = Overlap(held_out, screening, like)
+    overlap = Overlap(held_out, screening, like, settings.langs)
     original = Original(settings) if settings.pretrained and not like else None
     _warn_of_later_trouble(settings, held_out)
 

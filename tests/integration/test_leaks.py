@@ -55,6 +55,21 @@ def test_a_pair_that_shares_either_side_with_held_out_text_is_left_out():
     assert count_seen(Path("data"), [Path("test.en"), Path("test.yor")]) == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("further.tsv", "en\tyor\nThe bird sings!\tẸyẹ kọrin.\n"),
+        ("further.txt", "The bird sings!\tẸyẹ kọrin.\n"),
+        ("further.txt", "The bird\tsings\n"),
+        ("further.jsonl", '{"en": "A bird is singing.", "yo": "Ẹyẹ náà ń kọrin."}\n'),
+    ],
+)
+def test_a_file_of_pairs_is_left_out_by_either_side(name, content):
+    Path(name).write_text(content)
+    succeeds(*prepare("data", "--leave-out", name))
+    assert stored("data") == ["The child runs.", "The man reads."]
+
+
 @pytest.mark.parametrize("has_digests", [True, False])
 def test_a_published_split_is_kept_and_counted_and_can_be_cleaned_later(has_digests):
     said = cli(*prepare("kept", "--keep-split")).stderr
