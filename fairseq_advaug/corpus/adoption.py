@@ -13,8 +13,9 @@ from fairseq_advaug.common.outputs import OutputFolder, refuse_inputs
 from fairseq_advaug.corpus.adopted_references import UNKNOWN, WRITER, write_all_references
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings, known_pieces
+from fairseq_advaug.corpus.record import RECORD_NAME, Record, Settings
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.text.dictionary import read_dictionary
 from fairseq_advaug.text.subwords import CODES_HEADER, MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
@@ -32,12 +33,12 @@ Sample = list[list[str]]
 
 def adopt(
     corpus: BinaryFolder,
-    bpe_codes: Sequence[Path] = (),
-    sentencepiece_models: Sequence[Path] = (),
-    tokenizer: str | None = None,
-    lowercase: bool | None = None,
-    prefixes: Mapping[str, Sequence[str]] | None = None,
-) -> Record:
+    bpe_codes: Sequence[Path],
+    sentencepiece_models: Sequence[Path],
+    tokenizer: str | None,
+    lowercase: bool | None,
+    prefixes: Mapping[str, Sequence[str]],
+) -> None:
     """One file of subwords serves both sides. `prefixes` has the raw text of valid and test."""
     earlier = _earlier_adoption(corpus.path)
     files = [*bpe_codes, *sentencepiece_models]
@@ -46,7 +47,7 @@ def adopt(
     for file in files:
         if not file.is_file():
             raise UsageError(f"{file} not found; name the file that split the text into pieces")
-    symbols = [list(known_pieces(corpus.path, lang)) for lang in corpus.langs]
+    symbols = [list(read_dictionary(corpus.path, lang)) for lang in corpus.langs]
     settings = Settings(
         *corpus.langs,
         tokenizer="none",
@@ -64,7 +65,7 @@ def adopt(
         record = Record(settings, adopted=True)
         record.save(scratch)
         _report_reproduction(scratch, samples)
-        record.splits = write_all_references(corpus, settings, prefixes or {}, earlier, scratch)
+        record.splits = write_all_references(corpus, settings, prefixes, earlier, scratch)
         record.save(scratch)
         for new in list(scratch.iterdir()):
             # A file that is there already, such as a dictionary or the codes, stays the user's.
@@ -74,7 +75,6 @@ def adopt(
             else:
                 refuse_inputs([old], files, "folder")
     logger.info(f"Adopted {corpus.path}")
-    return record
 
 
 def pair_to_adopt(folder: Path, source: str | None, target: str | None) -> BinaryFolder:
@@ -105,12 +105,12 @@ def _take_subwords(
         return settings
     sides = dict(zip(settings.langs, (files[0], files[-1]), strict=True))
     for lang, file in sides.items():
-        model, size = _sentencepiece_model(file) if is_sentencepiece else _codes(file)
-        settings = (
-            replace(settings, sentencepiece=size)
-            if is_sentencepiece
-            else replace(settings, bpe_merges=size)
-        )
+        if is_sentencepiece:
+            model, size = _sentencepiece_model(file)
+            settings = replace(settings, sentencepiece=size)
+        else:
+            model, size = _codes(file)
+            settings = replace(settings, bpe_merges=size)
         settings.subword_model(scratch, lang).write_bytes(model)
     for lang, file in sides.items():
         _require_fit(settings, scratch, lang, file)
@@ -149,7 +149,7 @@ def _codes(file: Path) -> tuple[bytes, int]:
 
 
 def _pieces(folder: Path, lang: str) -> list[str]:
-    return [each for each in known_pieces(folder, lang) if not _ADDED_SYMBOL.fullmatch(each)]
+    return [each for each in read_dictionary(folder, lang) if not _ADDED_SYMBOL.fullmatch(each)]
 
 
 def _require_whole_words(scratch: Path, lang: str) -> None:

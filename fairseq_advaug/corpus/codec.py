@@ -60,7 +60,7 @@ class Codec:
     @functools.cached_property
     def dictionary(self) -> dict[str, int]:
         """How often the training text has each piece."""
-        return read_dictionary(self._folder / f"dict.{self._lang}.txt")
+        return read_dictionary(self._folder, self._lang)
 
     def _report_unknown(self, pieces: list[str]) -> None:
         for piece in pieces:

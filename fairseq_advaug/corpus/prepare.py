@@ -5,10 +5,9 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
 
 from fairseq_advaug.common.files import new_folder, require_unused
-from fairseq_advaug.common.lines import progress
+from fairseq_advaug.common.lines import progress, write_lines
 from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.checks import Inspection, inspect
 from fairseq_advaug.corpus.findings import Screening
@@ -36,7 +35,7 @@ def prepare(
     options: FileOptions | None = None,
     like: Path | None = None,
     screening: Screening | None = None,
-) -> Record:
+) -> None:
     """With `like`, the settings are to start from `inherited_settings(like)`."""
     options, screening = options or FileOptions(), screening or Screening()
     if workers < 1:
@@ -79,7 +78,6 @@ def prepare(
             report_changes(texts, settings, scratch, folder)
         record.save(folder)
     logger.info(f"Wrote {destdir}")
-    return record
 
 
 def _warn_of_later_trouble(settings: Settings, held_out: Mapping[str, ParallelText]) -> None:
@@ -106,10 +104,6 @@ def _warn_of_later_trouble(settings: Settings, held_out: Mapping[str, ParallelTe
             )
 
 
-def _open_all(stack: contextlib.ExitStack, paths: Sequence[Path]) -> list[TextIO]:
-    return [stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths]
-
-
 def _write_words(
     split: str,
     text: ParallelText,
@@ -124,7 +118,8 @@ def _write_words(
     restored: Counter[tuple[str, bool]] = Counter()
     with contextlib.ExitStack() as stack:
         pairs = stack.enter_context(contextlib.closing(tokenised(text, settings, workers)))
-        outputs = _open_all(stack, [words_file(scratch, split, each) for each in settings.langs])
+        paths = (words_file(scratch, split, lang) for lang in settings.langs)
+        outputs = [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
         for number, each in enumerate(progress(pairs, f"tokenising {split}", text.size), start=1):
             restored.update(zip(settings.langs, each.restored, strict=False))
             # A score on a filtered test set could be compared with no other.
@@ -161,12 +156,8 @@ def _write_words(
 
 def write_references(name: str, pairs: Iterable[Pair], settings: Settings, folder: Path) -> None:
     """As given, and in the words of tokenised BLEU."""
-    with contextlib.ExitStack() as stack:
-        raws, toks = (
-            _open_all(stack, [folder / f"{name}.{form}.{lang}" for lang in settings.langs])
-            for form in ("raw", "tok")
-        )
-        for pair in pairs:
-            for lang, sentence, raw, tok in zip(settings.langs, pair, raws, toks, strict=True):
-                raw.write(f"{sentence}\n")
-                tok.write(" ".join(settings.tokenizer_for(lang).split(sentence)) + "\n")
+    pairs = list(pairs)
+    for side, lang in enumerate(settings.langs):
+        split = settings.tokenizer_for(lang).split
+        write_lines(folder / f"{name}.raw.{lang}", (pair[side] for pair in pairs))
+        write_lines(folder / f"{name}.tok.{lang}", (" ".join(split(pair[side])) for pair in pairs))

@@ -4,7 +4,7 @@ An exported script reads it without torch, so whatever is about pretrained model
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -126,17 +126,14 @@ class Settings:
 
     def segmenter_for(self, folder: Path, lang: str, has_dictionary: bool = True) -> Segmenter:
         kind = UnigramSegmenter if self.sentencepiece else BPESegmenter
-        known = known_pieces(folder, lang) if has_dictionary and self.fallback != "none" else None
+        respells = has_dictionary and self.fallback != "none"
+        known = read_dictionary(folder, lang) if respells else None
         if self.pretrained:
             from fairseq_advaug.pretrained.pieces import PretrainedSegmenter
 
             return PretrainedSegmenter(folder, lang == self.target_lang, known)
         segmenter = kind(self.subword_model(folder, lang), known, self.fallback == "bytes")
         return CasedSegmenter(segmenter) if self.inline_casing else segmenter
-
-
-def known_pieces(folder: Path, lang: str) -> Collection[str]:
-    return read_dictionary(folder / f"dict.{lang}.txt")
 
 
 def split_entry(files: Iterable[Path], pairs: int, dropped: Mapping[str, int]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ _CLEARLY_LIKELIER = 0.3
 class BeamNoise:
     """Edunov et al. (2018): shuffle words within 3 places, drop 10%, and blank 10% by <unk>."""
 
-    def __init__(self, dictionary: Dictionary, sentencepiece: bool = False) -> None:
+    def __init__(self, dictionary: Dictionary, sentencepiece: bool) -> None:
         self._dictionary = dictionary
         self._noising = UnsupervisedMTNoising(
             dictionary, max_word_shuffle_distance=3, word_dropout_prob=0.1, word_blanking_prob=0.1
@@ -137,12 +137,7 @@ class _Sieve:
 
 
 def add_synthetic(
-    data: Path,
-    generated: Sequence[Path],
-    destdir: Path,
-    noise: bool = False,
-    tag: str | None = None,
-    seed: int = 1,
+    data: Path, generated: Sequence[Path], destdir: Path, noise: bool, tag: str | None, seed: int
 ) -> None:
     """Copy `data` to `destdir`, with the pairs from a reverse model's `generated` output."""
     record = Record.load(data)

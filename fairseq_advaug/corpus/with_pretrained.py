@@ -74,7 +74,7 @@ class Original:
 
     def write(self, scratch: Path, folder: Path) -> None:
         """The tokeniser, the description and the dictionaries, from the words in `scratch`."""
-        sides = [count_words(words_file(scratch, "train", lang)) for lang in self.settings.langs]
+        sides = [_count_words(words_file(scratch, "train", lang)) for lang in self.settings.langs]
         new = self._new_characters(sides) + self._new_tags()
         special = [tag.token for tag in self.tags if tag and tag.related and not tag.in_prefix]
         plain = [each.token for each in new if each.token not in special]
@@ -99,7 +99,7 @@ class Original:
         for is_target, words in zip((False, True), sides, strict=True):
             texts = [*words, *([] if is_target else self.settings.source_prefix.split())]
             missing |= extension.missing_tokens(tokenizer, texts, is_target)
-        counts = sum((_characters(words) for words in sides), Counter[str]())
+        counts = Counter(c for words in sides for word in words.elements() for c in word)
         if missing:
             listed = commonest(Counter({token: counts[token] for token in sorted(missing)}))
             logger.info(f"added {len(missing):,} pieces that the tokeniser lacked: {listed}")
@@ -122,7 +122,6 @@ class Original:
     def _describe(self, pieces: Pieces, new: list[NewPiece]) -> Description:
         model, tokenizer = hub.load_model(self.name, self.revision), pieces.tokenizer
         tables = [table.data_ptr() for table in hub.tables_of(model)]
-        bias = getattr(model, "final_logits_bias", None)
         description = Description(
             name=self.name,
             revision=self.revision,
@@ -135,7 +134,7 @@ class Original:
             first_new=extension.first_new_id(self.tokenizer),
             new=new,
             tied_to=[tables.index(table) for table in tables],
-            has_bias=bias is not None and bool(bias.any()),
+            has_bias=bool(hub.bias_of(model).any()),
             config=model.config.to_diff_dict(),
             generation=model.generation_config.to_diff_dict(),
         )
@@ -156,7 +155,7 @@ class Original:
         self, pieces: Pieces, sides: Sequence[Counter[str]], description: Description
     ) -> list[int]:
         """Held-out text has no say, since a vocabulary made of its words would flatter scores."""
-        further = count_words(Path(self.settings.trim_keep)) if self.settings.trim_keep else {}
+        further = _count_words(Path(self.settings.trim_keep)) if self.settings.trim_keep else {}
         tokens = {WORD_START, *map(chr, range(256))}  # Latin-1, and so all of ByT5's bytes.
         for is_target, words in zip((False, True), sides, strict=True):
             for word in {*words, *further}:
@@ -181,17 +180,9 @@ def _frame(tokenizer: Any, tags: Sequence[Tag | None], prefix: str, start: int) 
     return Frame([*source, *before], [], [tokenizer.eos_token_id, *target] if target else [start])
 
 
-def count_words(path: Path) -> Counter[str]:
+def _count_words(path: Path) -> Counter[str]:
     lines = progress(read_lines(path), f"counting {path.name}")
     return Counter(word for line in lines for word in line.split())
-
-
-def _characters(words: Counter[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for word, count in words.items():
-        for character in word:
-            counts[character] += count
-    return counts
 
 
 def report_changes(splits: Iterable[str], settings: Settings, scratch: Path, folder: Path) -> None:
@@ -200,7 +191,7 @@ def report_changes(splits: Iterable[str], settings: Settings, scratch: Path, fol
         segmenter = settings.segmenter_for(folder, lang)
         for split in splits:
             changed: Counter[str] = Counter()
-            for word, count in count_words(words_file(scratch, split, lang)).items():
+            for word, count in _count_words(words_file(scratch, split, lang)).items():
                 pieces = segmenter.split([word])
                 # Unknown characters have a warning of their own.
                 unknown = [piece for piece in pieces if not segmenter.can_make(piece)]

@@ -66,7 +66,7 @@ class WholeModel:
                 start = tables.starting_rows(whole, hub.tables_of(original)[index])
                 own[index] = start.index_copy_(0, trained, rows)
             if self.bias is not None:
-                self.bias = tables.starting_bias(whole, tables.original_bias(original))
+                self.bias = tables.starting_bias(whole, hub.bias_of(original))
         self.tables = [own[index] for index in whole.tied_to]  # In the dictionary's order.
 
     def as_checkpoint(self, state: State, folder: Path) -> State:

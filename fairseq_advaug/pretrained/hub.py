@@ -131,6 +131,12 @@ def tables_of(model: Any) -> list[Tensor]:
     return [*(stack.embed_tokens.weight for stack in stacks), model.lm_head.weight]
 
 
+def bias_of(model: Any) -> Tensor:
+    """The output layer's [V]. transformers keeps it fixed, and so do we."""
+    bias = getattr(model, "final_logits_bias", None)
+    return torch.zeros(len(model.lm_head.weight)) if bias is None else bias[0]
+
+
 def weights_digest(model: Any) -> str:
     """Of the weights that learn. Sinusoids are computed on loading, and round by the machine."""
     digest = hashlib.sha256()

@@ -4,20 +4,22 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
+from typing import ClassVar
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.rows import QuotingError, Row, declared_delimiter, rows, tsv_quoting
 from fairseq_advaug.readers.tables import SAMPLE_ROWS, Table, usual_width
 
 
-class _Delimited(Table):
+class Tsv(Table):
+    suffixes: ClassVar[tuple[str, ...]] = (".tsv", ".tab", ".txt")
     flags = ("format", "columns", "header", "delimiter", "quoting", "encoding")
 
     def _rows(self) -> Iterator[Row]:
         return self._rows_by(*self._dialect)
 
     def _usual_delimiter(self) -> str:
-        raise NotImplementedError
+        return "\t"
 
     def _rows_by(self, delimiter: str, quoting: str) -> Iterator[Row]:
         return rows(self._lines(), str(self.path), delimiter, quoting)
@@ -46,14 +48,7 @@ class _Delimited(Table):
         return tsv_quoting(bare, quoted, str(self.path))
 
 
-class Tsv(_Delimited):
-    suffixes = (".tsv", ".tab", ".txt")
-
-    def _usual_delimiter(self) -> str:
-        return "\t"
-
-
-class Csv(_Delimited):
+class Csv(Tsv):
     """Where a comma is the decimal mark, spreadsheets write semicolons."""
 
     suffixes = (".csv",)

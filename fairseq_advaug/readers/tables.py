@@ -12,15 +12,8 @@ import regex
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.base import PairFile
-from fairseq_advaug.readers.labels import (
-    fitting_labels,
-    is_usual_title,
-    language_in,
-    listed,
-)
-from fairseq_advaug.readers.rows import (
-    Row,
-)
+from fairseq_advaug.readers.labels import fitting_labels, is_usual_title, language_in, listed
+from fairseq_advaug.readers.rows import Row
 from fairseq_advaug.text.languages import is_language, labels_for
 
 logger = logging.getLogger(__name__)

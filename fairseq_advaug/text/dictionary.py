@@ -9,9 +9,9 @@ SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")  # Every dictionary starts with the
 _ENTRY = re.compile(r"(.*) (-?\d+)( #fairseq:overwrite)?")
 
 
-def read_dictionary(path: Path) -> dict[str, int]:
+def read_dictionary(folder: Path, lang: str) -> dict[str, int]:
     """How often the training text has each piece, in the dictionary's order."""
-    counts = dict.fromkeys(SPECIALS, 0)
+    path, counts = folder / f"dict.{lang}.txt", dict.fromkeys(SPECIALS, 0)
     with path.open(encoding="utf-8") as lines:
         try:
             for line in lines:

@@ -9,15 +9,10 @@ the noun in gender and number, and the verb agrees with the subject in number:
 Each source sentence has exactly one translation, so a model can reach 100 BLEU.
 """
 
-import argparse
 import random
+import sys
 from pathlib import Path
 from typing import NamedTuple
-
-from fairseq_advaug.errors import UsageError
-
-# The grammar has millions of meanings, so this many distinct ones are found at once.
-MAX_PAIRS = 200_000
 
 # Target word -> source synonyms. A noun's last letter is its gender.
 NOUNS = {
@@ -57,7 +52,7 @@ ADVERBS = {
 }
 
 NOTICE = """\
-Synthetic text, written by fairseq_advaug.text.toy_language with seed {seed}.
+Synthetic text, written by fairseq_advaug.text.toy_language.
 It shows that a pipeline runs and learns. It is no evidence for or against any method.
 """
 
@@ -105,21 +100,14 @@ def _sentence_pair(rng: random.Random) -> tuple[str, str]:
     return " ".join(source), " ".join(target)
 
 
-def write_corpus(
-    folder: Path | str, train: int = 4000, valid: int = 200, test: int = 200, seed: int = 1
-) -> None:
+def write_corpus(folder: Path, train: int = 4000, valid: int = 200, test: int = 200) -> None:
     """Write `train|valid|test.src|tgt` with these counts of pairs, and a notice, to `folder`.
 
     No meaning occurs twice, so no test sentence is in train, not even with other synonyms.
     """
     counts = {"test": test, "valid": valid, "train": train}
-    if min(counts.values()) < 0 or sum(counts.values()) > MAX_PAIRS:
-        raise UsageError(
-            f"--train, --valid and --test must be 0 or more, and {MAX_PAIRS:,} at most in all"
-        )
-    folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    rng = random.Random(seed)
+    rng = random.Random(1)
     used_targets: set[str] = set()
     # Train is drawn last, so that its size does not change the held-out sets.
     for split, count in counts.items():
@@ -132,25 +120,8 @@ def write_corpus(
         for side, lang in enumerate(("src", "tgt")):
             text = "".join(pair[side] + "\n" for pair in pairs)
             (folder / f"{split}.{lang}").write_text(text, encoding="utf-8")
-    (folder / "SYNTHETIC.txt").write_text(NOTICE.format(seed=seed), encoding="utf-8")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m fairseq_advaug.text.toy_language",
-        description="Write a synthetic parallel corpus: train, valid and test, .src and .tgt.",
-    )
-    parser.add_argument("folder", type=Path)
-    for split, count in (("train", 4000), ("valid", 200), ("test", 200)):
-        parser.add_argument(f"--{split}", type=int, default=count, help=f"pairs ({count})")
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
-    try:
-        write_corpus(args.folder, args.train, args.valid, args.test, args.seed)
-    except (UsageError, OSError) as error:
-        parser.exit(1, f"error: {error}\n")
-    print(f"Wrote {args.train:,} synthetic training pairs to {args.folder}")
+    (folder / "SYNTHETIC.txt").write_text(NOTICE, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    write_corpus(Path(sys.argv[1]))

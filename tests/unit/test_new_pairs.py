@@ -8,11 +8,11 @@ from harness import STOCK, Trainee, augment, succeeds
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import known_pieces
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.stages.text import BothWays
 from fairseq_advaug.text.alignment import Alignment, lowercase_words
+from fairseq_advaug.text.dictionary import read_dictionary
 from fairseq_advaug.text.pointers import Pointers, labelled, labels_in
 
 SOURCES = [
@@ -156,7 +156,7 @@ def test_the_two_directions_are_never_mixed(folders):
 
 def test_pointing_at_words_and_spelling_them_out_gives_the_same_text(folders):
     codec = Codec(folders / "bpe", "src")
-    pointers = Pointers(labels_in(known_pieces(folders / "bpe", "src")))
+    pointers = Pointers(labels_in(read_dictionary(folders / "bpe", "src")))
     source = codec.pieces("Ọmọ visitó Ñuñoa, 北京 y Ñuñoa \x01 1.299,50 дом.")
     target = codec.pieces("1.299,50 ye' Ñuñoa (北京) \x01!")
     labels = pointers.labels(source)

@@ -8,8 +8,8 @@ import pytest
 from harness import ROOT, cli, refusal, succeeds
 
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import known_pieces
 from fairseq_advaug.text import languages
+from fairseq_advaug.text.dictionary import read_dictionary
 from fairseq_advaug.text.subwords import learn_unigrams
 from fairseq_advaug.text.words import Tokenizer
 
@@ -69,13 +69,16 @@ def prepare(folder, lines, *flags, langs=("en", "fr")):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("training", [TRAINING, random_lines(1, 100)], ids=["plain", "wild"])
-def test_any_line_decodes_to_itself_from_known_pieces(tmp_path, kind, training):
+def test_any_line_decodes_to_itself_from_read_dictionary(tmp_path, kind, training):
     data, _ = prepare(
         tmp_path, training, *KINDS[kind], langs=("en", "fr" if kind != "words" else "sw")
     )
     for dictionary in data.glob("dict.*.txt"):
         lang = dictionary.name.split(".")[1]
-        codec, known = Codec(data, lang), set(known_pieces(data, lang)) - {"<unk>", "<s>", "</s>"}
+        codec, known = (
+            Codec(data, lang),
+            set(read_dictionary(data, lang)) - {"<unk>", "<s>", "</s>"},
+        )
         for line in [*HARD, *random_lines(2, 300)]:
             pieces = codec.encode(line)
             assert set(pieces.split()) <= known and codec.decode(pieces) == normalised(line)
@@ -92,7 +95,7 @@ def test_the_commands_restore_even_the_longest_line_of_unseen_characters(tmp_pat
 
 def test_a_merged_piece_that_training_lacked_is_split_further(tmp_path):
     data, _ = prepare(tmp_path, TRAINING, "--tokenizer=moses", "--fallback=none")
-    assert not set(Codec(data, "en").encode("fenstern").split()) <= set(known_pieces(data, "en"))
+    assert not set(Codec(data, "en").encode("fenstern").split()) <= set(read_dictionary(data, "en"))
     (tmp_path / "default").mkdir()
     data, _ = prepare(tmp_path / "default", TRAINING)
     assert Codec(data, "en").encode("fenstern") == "f@@ e@@ n@@ s@@ t@@ e@@ r@@ n"
@@ -100,7 +103,7 @@ def test_a_merged_piece_that_training_lacked_is_split_further(tmp_path):
 
 def test_bytes_come_on_top_of_the_size_asked_for(text, tmp_path):
     data, _ = prepare(tmp_path, (text / "train.src").read_text().splitlines(), "--sentencepiece=60")
-    pieces = [piece for piece in known_pieces(data, "en") if not piece.startswith("madeup")]
+    pieces = [piece for piece in read_dictionary(data, "en") if not piece.startswith("madeup")]
     assert len(pieces) == 60 + 256 + 1  # fairseq has <pad> too.
 
 
@@ -137,7 +140,7 @@ def test_inline_casing_excludes_lower_casing(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--inline-casing"]], ids=str)
 def test_any_pieces_of_a_model_decode_to_one_line(tmp_path, flags):
     data, _ = prepare(tmp_path, HARD, *flags)
-    codec, pieces, rng = Codec(data, "fr"), list(known_pieces(data, "fr")), random.Random(1)
+    codec, pieces, rng = Codec(data, "fr"), list(read_dictionary(data, "fr")), random.Random(1)
     for _ in range(300):
         line = codec.decode(" ".join(rng.choices(pieces, k=6)))
         assert line == " ".join(line.split()) and "\0" not in line

@@ -108,7 +108,7 @@ class PretrainedModel(TakesEmbeddings, FairseqEncoderDecoderModel):
         source, target, output = (own[index] for index in description.tied_to)
         bias = torch.empty(len(dictionary)) if description.has_bias else None
         if bias is not None and original is not None:
-            bias = tables.starting_bias(description, tables.original_bias(original))
+            bias = tables.starting_bias(description, hub.bias_of(original))
 
         before, after, start = (
             [description.ids.index(each) for each in ids]

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairseq_advaug.pretrained import hub
 from fairseq_advaug.pretrained.description import ABSENT, Description
 
 PAD = 1  # In every dictionary of fairseq's.
@@ -92,12 +91,6 @@ def starting_rows(description: Description, original: Tensor) -> Tensor:
             noise = torch.normal(sample.mean(0), sample.std(0), generator=generator)
             rows[row] = (rows[row] + noise) / 2
     return rows
-
-
-def original_bias(model: Any) -> Tensor:
-    """[V]. transformers keeps it fixed, and so do we."""
-    bias = getattr(model, "final_logits_bias", None)
-    return torch.zeros(len(hub.tables_of(model)[2])) if bias is None else bias[0]
 
 
 def starting_bias(description: Description, original: Tensor) -> Tensor:
