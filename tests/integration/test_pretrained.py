@@ -241,7 +241,7 @@ def test_search_with_the_cache_scores_as_a_whole_pass_does(shelf, kind):
 @pytest.fixture(scope="module")
 def own_lms(shelf, train_lms):
     folder = shelf.folder / "lms"
-    assert train_lms(shelf.data("marian"), folder, "--max-update=1") == 0
+    assert train_lms(shelf.data("marian"), folder, "--max-update=12") == 0
     for lang, name in {"en": "src", "de": "tgt"}.items():
         (folder / lang).rename(folder / name)
     return folder
@@ -475,8 +475,8 @@ def test_training_refuses(shelf, flags, message):
 
 def test_the_tutorial_runs(shelf, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for split in ("train", "valid"):
-        sides = ((shelf.folder / f"{split}.{x}").read_text().splitlines() for x in ("en", "bzd"))
+    for split in ("train", "valid"):  # English would be refused as no Spanish.
+        sides = ((shelf.folder / f"{split}.{x}").read_text().splitlines() for x in ("de", "bzd"))
         pairs = "".join(f"{a}\t{b}\n" for a, b in zip(*sides, strict=True))
         (tmp_path / f"{split}.tsv").write_text(pairs)
     (tmp_path / "news.es").write_text("the dog\n")
