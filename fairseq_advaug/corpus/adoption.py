@@ -28,7 +28,7 @@ _MOST_FOREIGN_PIECES = 0.1
 _LEAST_MOSES_LIKE = 0.7
 _LEAST_REPRODUCED = 0.9
 
-Sample = list[list[str]]
+SplitSentences = list[list[str]]  # Each as its pieces or its words.
 
 
 def adopt(
@@ -174,7 +174,7 @@ def _require_fit(settings: Settings, scratch: Path, lang: str, file: Path) -> No
         )
 
 
-def _sample(corpus: BinaryFolder, lang: str) -> Sample:
+def _sample(corpus: BinaryFolder, lang: str) -> SplitSentences:
     """Held-out text comes first, since training text may have been split with dropout."""
     splits = [split for split in ("valid", "test", "train") if corpus.parts(split, lang)]
     sample = corpus.sample(splits[0], lang, _SAMPLE_SENTENCES) if splits else []
@@ -184,7 +184,7 @@ def _sample(corpus: BinaryFolder, lang: str) -> Sample:
 def _with_words(
     settings: Settings,
     scratch: Path,
-    samples: Mapping[str, Sample],
+    samples: Mapping[str, SplitSentences],
     tokenizer: str | None,
     lowercase: bool | None,
 ) -> Settings:
@@ -222,7 +222,7 @@ def _with_words(
     return settings
 
 
-def _moses_like(moses: Settings, lang: str, sentences: Sample) -> float:
+def _moses_like(moses: Settings, lang: str, sentences: SplitSentences) -> float:
     """The share of the sentences that Moses would split no further."""
     tokenizer = moses.tokenizer_for(lang)
     return sum(
@@ -231,7 +231,7 @@ def _moses_like(moses: Settings, lang: str, sentences: Sample) -> float:
     ) / len(sentences)
 
 
-def _report_reproduction(scratch: Path, samples: Mapping[str, Sample]) -> None:
+def _report_reproduction(scratch: Path, samples: Mapping[str, SplitSentences]) -> None:
     for lang, sample in samples.items():
         if sample:
             codec = Codec(scratch, lang)

@@ -10,7 +10,7 @@ from pathlib import Path
 from fairseq_advaug.common.lines import read_pieces
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.readers.generated import Translation, best_translations
+from fairseq_advaug.readers.generated import Generated, best_translations
 from fairseq_advaug.text.subwords import MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class ReverseOutput:
             for lang in real.langs
         ]
 
-    def checked(self, file: Path) -> Iterator[Translation]:
+    def checked(self, file: Path) -> Iterator[Generated]:
         """The verdict comes at the end, so that a file is read once and may be a pipe."""
         sources: Counter[str] = Counter()
         targets: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from fairseq_advaug.corpus.vocabularies import commonest, words_file
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.pretrained import extension, hub
 from fairseq_advaug.pretrained.description import ABSENT, Description, Frame, NewPiece
-from fairseq_advaug.pretrained.pieces import Pieces, symbol_of, write_archive
+from fairseq_advaug.pretrained.pieces import OwnPieces, symbol_of, write_archive
 from fairseq_advaug.pretrained.tags import LanguageTags, Tag
 from fairseq_advaug.text.subwords import WORD_START
 
@@ -80,7 +80,7 @@ class Original:
         plain = [each.token for each in new if each.token not in special]
         tokenizer = extension.extended(self.tokenizer, plain, special, scratch / "tokenizer")
         write_archive(scratch / "tokenizer", folder)
-        pieces = Pieces(tokenizer)
+        pieces = OwnPieces(tokenizer)
         description = self._describe(pieces, new)
         if self.settings.trim_vocabulary:
             description = replace(description, kept=self._needed(pieces, sides, description))
@@ -119,7 +119,7 @@ class Original:
             if tag and tag.related
         ]
 
-    def _describe(self, pieces: Pieces, new: list[NewPiece]) -> Description:
+    def _describe(self, pieces: OwnPieces, new: list[NewPiece]) -> Description:
         model, tokenizer = hub.load_model(self.name, self.revision), pieces.tokenizer
         tables = [table.data_ptr() for table in hub.tables_of(model)]
         description = Description(
@@ -152,7 +152,7 @@ class Original:
         )
 
     def _needed(
-        self, pieces: Pieces, sides: Sequence[Counter[str]], description: Description
+        self, pieces: OwnPieces, sides: Sequence[Counter[str]], description: Description
     ) -> list[int]:
         """Held-out text has no say, since a vocabulary made of its words would flatter scores."""
         further = _count_words(Path(self.settings.trim_keep)) if self.settings.trim_keep else {}

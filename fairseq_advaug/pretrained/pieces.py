@@ -46,7 +46,7 @@ def symbol_of(token: str) -> str:
     return _UNPRINTABLE.sub(lambda m: WORD_START if m[0] == " " else f"<0x{ord(m[0]):02X}>", token)
 
 
-class Pieces:
+class OwnPieces:
     """A tokeniser, and the symbols of those tokens that are text: no tags, and no sentinels."""
 
     def __init__(self, tokenizer: Any) -> None:
@@ -70,13 +70,13 @@ class Pieces:
 
 
 @functools.lru_cache(maxsize=2)
-def _open(folder: Path, _digest: str) -> Pieces:
+def _open(folder: Path, _digest: str) -> OwnPieces:
     with tempfile.TemporaryDirectory() as files:
         unpack_archive(folder, Path(files))
-        return Pieces(hub.load_tokenizer(files))
+        return OwnPieces(hub.load_tokenizer(files))
 
 
-def open_pieces(folder: Path) -> Pieces:
+def open_pieces(folder: Path) -> OwnPieces:
     """Both languages share it, as NLLB's takes seconds to load."""
     archive = folder / ARCHIVE_NAME
     return _open(folder, digest_of(archive) if archive.is_file() else "")  # Unpacking reports it.

@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.rows import QuotingError, Row, declared_delimiter, rows, tsv_quoting
-from fairseq_advaug.readers.tables import SAMPLE_ROWS, Table, usual_width
+from fairseq_advaug.readers.tables import SAMPLE_ROWS, TableFile, usual_width
 
 
-class Tsv(Table):
+class Tsv(TableFile):
     suffixes: ClassVar[tuple[str, ...]] = (".tsv", ".tab", ".txt")
     flags = ("format", "columns", "header", "delimiter", "quoting", "encoding")
 

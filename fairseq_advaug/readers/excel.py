@@ -9,7 +9,7 @@ from typing import Any
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.labels import listed
 from fairseq_advaug.readers.rows import Row
-from fairseq_advaug.readers.tables import Table
+from fairseq_advaug.readers.tables import TableFile
 
 
 def _text(value: Any) -> str:
@@ -39,7 +39,7 @@ def _has_pairs(rows: Iterable[Row]) -> bool:
     return any(sum(bool(cell.strip()) for cell in row.cells) > 1 for row in rows)
 
 
-class Excel(Table):
+class Excel(TableFile):
     suffixes = (".xlsx", ".xlsm")
     flags = ("format", "columns", "header", "sheet")
     unit = "row"

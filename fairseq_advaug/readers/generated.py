@@ -10,13 +10,13 @@ _SOURCE = re.compile(r"S-(\d+)(?: (.*))?")
 _HYPOTHESIS = re.compile(r"H-(\d+) \S+(?: (.*))?")
 
 
-class Translation(NamedTuple):
+class Generated(NamedTuple):
     number: int
     source: str
     hypothesis: str
 
 
-def best_translations(lines: Iterable[str], name: str) -> Iterator[Translation]:
+def best_translations(lines: Iterable[str], name: str) -> Iterator[Generated]:
     """Each input with its first hypothesis, in the order of the cleaned `lines`."""
     sources: dict[str, str] = {}
     found = False
@@ -27,7 +27,7 @@ def best_translations(lines: Iterable[str], name: str) -> Iterator[Translation]:
             sources[match[1]] = match[2] or ""
         elif (match := _HYPOTHESIS.fullmatch(line)) and match[1] in sources:
             found = True
-            yield Translation(int(match[1]), sources.pop(match[1]), match[2] or "")
+            yield Generated(int(match[1]), sources.pop(match[1]), match[2] or "")
     if not found:
         raise UsageError(
             f"{name} has no S- and H- lines; "

@@ -33,7 +33,7 @@ class _Shape:
     width: int
 
 
-class Table(PairFile):
+class TableFile(PairFile):
     @property
     def may_start_with_titles(self) -> bool:
         return self.options.header is None and not self._shape.header and self.size > 1
