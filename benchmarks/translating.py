@@ -32,20 +32,20 @@ def bleu(translations: list[str], references: list[str]) -> float:
     return BLEU().corpus_score(translations, [references]).score
 
 
-def plain(args: argparse.Namespace) -> None:
-    """Against the model alone on whole lines, and against another release's translations."""
-    from fairseq_advaug.inference.search import Search
-
-    model = args.model
-    ours = model.translate(args.sources)
-    pieces = [model.source.pieces(line) for line in args.sources]
-    alone = model.engine.best(pieces, Search(lenpen=model.lenpen))
-    others = {"the model alone": [model.target.decode(" ".join(each)) for each in alone]}
-    others |= {"earlier": lines_of(args.earlier)} if args.earlier else {}
+def ordinary(args: argparse.Namespace) -> None:
+    """Against another release. A plain line is one sentence, without digits, quotes or brackets."""
+    ours = args.model.translate(args.sources)
     print(f"{len(ours)} lines: {bleu(ours, args.references):.2f} BLEU")
-    for name, theirs in others.items():
-        same = sum(a == b for a, b in zip(ours, theirs, strict=True))
-        print(f"  {name}: {bleu(theirs, args.references):.2f} BLEU, and {same} equal lines")
+    if args.earlier:
+        theirs = lines_of(args.earlier)
+        rows = zip(args.sources, ours, theirs, strict=True)
+        plain = [(a, b) for line, a, b in rows if re.fullmatch(r"([^\W\d]|[ ,;:'-])+[.?!]?", line)]
+        same = sum(a == b for a, b in plain)
+        cut = sum(a != b and a.split()[:20] == b.split()[:20] for a, b in plain)
+        print(f"  earlier: {bleu(theirs, args.references):.2f} BLEU")
+        print(
+            f"  of {len(plain)} plain lines, {same} are equal, and {cut} more in their first 20 words"
+        )
 
 
 def random_item(rng: random.Random) -> list[str]:
@@ -131,9 +131,8 @@ def timed(command: list, text: str) -> tuple[float, float, list[str]]:
 
 
 def speed(args: argparse.Namespace) -> None:
-    pairs = itertools.cycle(zip(args.sources, args.references, strict=True))
-    sources, references = zip(*itertools.islice(pairs, TIMED_LINES), strict=True)
-    assert len(args.sources) >= TIMED_LINES, "a repeated line is searched only once"
+    sources, references = args.sources[:TIMED_LINES], args.references[:TIMED_LINES]
+    outputs = []
     for name, command in (
         ("the bundle, fp32", [*COMMAND, "translate", args.bundle]),
         ("its export, int8", [*COMMAND, "translate", args.export]),
@@ -141,10 +140,12 @@ def speed(args: argparse.Namespace) -> None:
     ):
         first = timed(command, sources[0])[0]
         seconds, memory, output = timed(command, "\n".join(sources))
+        outputs.append(output)
         print(
             f"{name}: one line in {first:.2f} s; {len(output)} in {seconds:.1f} s and "
-            f"{memory:.0f} MB, with {bleu(output, list(references)):.2f} BLEU"
+            f"{memory:.0f} MB, with {bleu(output, references):.2f} BLEU"
         )
+    print(f"the script's output is the package's: {outputs[1] == outputs[2]}")
 
 
 def scaling(args: argparse.Namespace) -> None:
@@ -163,7 +164,7 @@ def scaling(args: argparse.Namespace) -> None:
             print(f"{count} {name}: {seconds:.1f} s, {memory:.0f} MB")
 
 
-CHECKS = {check.__name__: check for check in (plain, items, sentences, speed, scaling)}
+CHECKS = {check.__name__: check for check in (ordinary, items, sentences, speed, scaling)}
 
 
 def main() -> None:
@@ -172,16 +173,17 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=list(CHECKS)[:3])
     parser.add_argument("--earlier", type=Path, help="another release's translations of the source")
+    parser.add_argument("--int8", action="store_true", help="check the export, which is quicker")
     parser.add_argument("--python", default=sys.executable, help="for the export's script")
     args = parser.parse_args()
     args.sources, args.references = lines_of(args.source), lines_of(args.reference)
     with tempfile.TemporaryDirectory() as scratch:
         args.export = Path(scratch) / "export"
-        if {"speed", "scaling"} & set(args.checks):
+        if args.int8 or {"speed", "scaling"} & set(args.checks):
             flags = ["--format=ctranslate2", "--quantization=int8", "--output", args.export]
             subprocess.run([*COMMAND, "export", args.bundle, *flags], check=True)
         if set(args.checks) - {"speed", "scaling"}:
-            args.model = fairseq_advaug.load(args.bundle, cpu=True)
+            args.model = fairseq_advaug.load(args.export if args.int8 else args.bundle, cpu=True)
         for name in args.checks:
             CHECKS[name](args)
 

@@ -76,13 +76,11 @@ class Carrier:
         own = list(answer)
         if found := self._complete(own, items):
             return found
-        marked_up = [
-            x for x in placing.clusters_of(text, items) if any(i.is_markup for i in x.items)
-        ]
+        clusters = placing.clusters_of(text, items)
+        marked_up = [each for each in clusters if any(item.is_markup for item in each.items)]
         if not all(map(_is_one_word, marked_up)):
-            return (
-                yield from self._around(text, [x for cluster in marked_up for x in cluster.items])
-            )
+            markup = [item for each in marked_up for item in each.items]
+            return (yield from self._around(text, markup))
         lost = self._lost(items, own[0].text) if own else items
         are_terms = own and {item.kind for item in lost} == {"term"}
         if are_terms and (found := (yield from self._over_own_words(text, items, lost, own))):

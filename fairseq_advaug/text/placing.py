@@ -41,10 +41,8 @@ def clusters_of(text: str, items: Sequence[Item]) -> list[Cluster]:
     clusters: list[tuple[int, int, list[Item]]] = []
     for item, following in zip(items, [*items[1:], None], strict=True):
         start, end = item.start, item.end
-        earliest, latest = (
-            clusters[-1][1] if clusters else 0,
-            following.start if following else len(text),
-        )
+        earliest = clusters[-1][1] if clusters else 0
+        latest = following.start if following else len(text)
         if item.kind in ("number", "placeholder") and not item.is_markup:
             start = _JOINED_BEFORE.match(text, earliest, start).start()
             end = _JOINED_AFTER.match(text, end, latest).end()

@@ -47,9 +47,8 @@ _UNSPACED_END = regex.compile(rf"(?<=(?!\p{{Hangul}}|\p{{Emoji}}){_WIDE}{_CLOSER
 
 def split_sentences(text: str, lang: str) -> list[str]:
     """Of text with single spaces. `lang` is a short code, which selects the abbreviations."""
-    if not _POSSIBLE_END.search(text):
+    if not _POSSIBLE_END.search(masked := _masked(text)):
         return [text]
-    masked = _masked(text)
     stops = set(_stops_by_library(masked, lang))
     cuts = [0]
     for end in _POSSIBLE_END.finditer(masked):

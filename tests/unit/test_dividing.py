@@ -28,6 +28,7 @@ from fairseq_advaug.text.sentences import split_sentences
         ("fr", "« Il part. » |M. Adé reste ! |Bon."),
         ("de", "Ein Hund läuft. |12 Männer haben Nr. 5 z.B. am 3. März."),
         ("en", "Dr. Who met J. Adé. |Why?! |See a.org/b?c=1.5 or Hello.World <b>now.</b> |Go"),
+        ("de", "<b>Ein Mann schläft.</b> |Eine Frau singt"),
         ("bzd", "Ye' tö sú. |Ie' dör. |Be' rö."),
         ("en", "the dog runs . |the cat sleeps ."),
     ],
