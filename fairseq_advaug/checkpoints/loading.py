@@ -33,12 +33,8 @@ _TAGS_OF_TASK: dict[str, Callable[[Any, str, str], Tags]] = {
 }
 
 
-def _task_settings(state: State) -> dict[str, Any]:
-    return stock_checkpoint(state, {})["cfg"]["task"]
-
-
 def is_translation_model(state: State) -> bool:
-    return _task_settings(state)["_name"] in _TAGS_OF_TASK
+    return stock_checkpoint(state, {})["cfg"]["task"]["_name"] in _TAGS_OF_TASK
 
 
 class TrainedModel:
@@ -46,13 +42,11 @@ class TrainedModel:
 
     def __init__(self, state: State, name: str, corpus: BinaryFolder) -> None:
         self.state, self.name, self.corpus = state, name, corpus
+        stock = stock_checkpoint(state, {})["cfg"]
         # fairseq's hub would open or download whatever files these name. Text is our job.
-        self.cfg = OmegaConf.create(
-            stock_checkpoint(state, {})["cfg"] | {"bpe": None, "tokenizer": None}
-        )
+        self.cfg = OmegaConf.create(stock | {"bpe": None, "tokenizer": None})
         self.cfg.generation.replace_unk = None
-        settings = _task_settings(state)
-        if not is_translation_model(state):
+        if (settings := stock["task"])["_name"] not in _TAGS_OF_TASK:
             raise UsageError(
                 f"{name} is of --task {settings['_name']}; "
                 f"name a model of --task {', '.join(_TAGS_OF_TASK)}"

@@ -21,9 +21,7 @@ def read_checkpoint(path: Path, name: str | None = None) -> State:
     if not path.is_file():
         raise UsageError(f"{name} is not a file; name a checkpoint of fairseq-train")
     try:
-        # Safe whatever the version of torch, and whatever the environment asks of it.
-        with path.open("rb") as stream:
-            state = checkpoint_utils._upgrade_state_dict(_with_config(_safely_loaded(stream)))
+        state = checkpoint_utils._upgrade_state_dict(_with_config(_safely_loaded(path)))
         _ = state["cfg"]["task"], state["model"].keys()
         _forget_embedding_files(state["cfg"]["model"])
     except HoldsCode as error:
@@ -36,8 +34,7 @@ def read_checkpoint(path: Path, name: str | None = None) -> State:
 def require_safe(path: Path) -> None:
     """For a checkpoint that another library is going to load."""
     try:
-        with path.open("rb") as stream:
-            _safely_loaded(stream)
+        _safely_loaded(path)
     except OSError:
         raise
     except Exception as error:
@@ -50,8 +47,10 @@ def _unusable(name: str, error: Exception) -> UsageError:
     return UsageError(f"{name} {cause}; use another checkpoint, or copy it again")
 
 
-def _safely_loaded(stream: Any) -> State:
-    return torch.load(stream, map_location="cpu", weights_only=True)
+def _safely_loaded(path: Path) -> State:
+    """Whatever the version of torch, and whatever the environment asks of it."""
+    with path.open("rb") as stream:
+        return torch.load(stream, map_location="cpu", weights_only=True)
 
 
 def _with_config(state: State) -> State:

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import os
 import re
 import sys
 from dataclasses import replace
@@ -58,7 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--lowercase", action="store_true", help="ignore case, as for a model of lower-cased text")
     add("--comet-model", metavar="NAME_OR_FOLDER", help=f"default: {choices.DEFAULT_COMET_MODEL}")
-    add("--user-dir", metavar="FOLDER", help="a package that registers metrics of your own")
+    add(
+        "--user-dir",
+        type=Path,
+        metavar="FOLDER",
+        help="a package with metrics of your own",
+    )
 
     add = parser.add_argument
     add("-s", "--source-lang", metavar="LANG", help="default: DATA's, or the first bundle's")
@@ -76,52 +80,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    entries, sets, names = _entries(args), _test_sets(args), _metric_names(args)
+    given, sets, names = _entries(args), _test_sets(args), _metric_names(args)
     search = Search(Search.beam if args.beam is None else args.beam, args.lenpen)
-    if not any(each.model for each in entries) and (args.beam, args.lenpen) != (None, None):
+    if not any(each.model for each in given) and (args.beam, args.lenpen) != (None, None):
         raise UsageError("--beam and --lenpen have no effect on finished translations; omit them")
 
-    from fairseq_advaug.evaluation import saving, scores, tables
-    from fairseq_advaug.evaluation.entries import (
-        background_of,
-        fill_run,
-        read_entries,
-        shared_settings,
-    )
+    from fairseq_advaug.evaluation import entries, saving, scores, tables
+    from fairseq_advaug.runner.worker import import_user_dir
 
-    _import_user_dir(args)
-    runs, texts = read_entries(entries, sets, args.data)
-    settings = shared_settings(args.data, entries, args.source_lang, args.target_lang)
+    import_user_dir(args.user_dir)
+    runs, texts = entries.read_entries(given, sets, args.data)
+    settings = entries.shared_settings(args.data, given, args.source_lang, args.target_lang)
     settings = replace(settings, lowercase=settings.lowercase or args.lowercase)
     comet_model = args.comet_model or choices.DEFAULT_COMET_MODEL
     metrics = scores.metrics_for(
         settings, texts, names, tokenize=args.tokenize, comet_model=comet_model, cpu=args.cpu
     )
     if args.output:
-        inputs = chain(*(each.paths for each in entries), *(each.paths for each in sets))
-        saving.check_folder(args.output, inputs, page=False, flag="--output")
+        inputs = chain(*(each.paths for each in given), *(each.paths for each in sets))
+        saving.scores_folder(args.output).check(inputs)
         args.output.mkdir(parents=True, exist_ok=True)  # Fail before the slow work.
-    for entry, own in zip(entries, runs, strict=True):
+    for entry, own in zip(given, runs, strict=True):
         if entry.model:
-            fill_run(own, entry.model, args.data, settings, texts, search, args.cpu)
+            entries.fill_run(own, entry.model, args.data, settings, texts, search, args.cpu)
             if args.output:
                 saving.save_translations(args.output, runs)
     results = scores.score(runs, texts, metrics)
-    results.background = background_of(entries, args.data, texts)
+    results.background = entries.background_of(given, args.data, texts)
     try:
         sys.stdout.buffer.write(tables.RENDERERS[args.format](results).encode())
     finally:  # Even if the reader of a pipe has left.
         if args.output:
-            saving.save_folder(args.output, results, page=False)
-
-
-def _import_user_dir(args: argparse.Namespace) -> None:
-    if args.user_dir:
-        if not os.path.exists(args.user_dir):
-            raise UsageError(f"--user-dir {args.user_dir} not found; name your package's folder")
-        from fairseq import utils
-
-        utils.import_user_module(args)
+            saving.save_folder(args.output, results)
 
 
 def _metric_names(args: argparse.Namespace) -> list[str]:

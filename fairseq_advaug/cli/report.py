@@ -15,9 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fairseq_advaug.evaluation.report import PAGE_NAME
     from fairseq_advaug.evaluation.saving import save_page
 
     path = args.results / RESULTS_NAME if args.results.is_dir() else args.results
     folder, count = args.output or path.parent, max(args.sentences, 0)
-    *_, page = save_page(folder, Results.load(path), args.title, count)
-    print(f"Wrote {page}")
+    save_page(folder, Results.load(path), args.title, count)
+    print(f"Wrote {folder / PAGE_NAME}")

@@ -17,10 +17,10 @@ from fairseq_advaug.evaluation.inputs import (
 )
 from fairseq_advaug.evaluation.results import Background, Run
 from fairseq_advaug.evaluation.training_log import LOG_NAME, read_curves
-from fairseq_advaug.evaluation.translation import translate_set
 from fairseq_advaug.inference.bundle import open_bundle
 from fairseq_advaug.inference.loading import load_bundle, load_checkpoint
 from fairseq_advaug.inference.search import Search
+from fairseq_advaug.inference.translator import Translator
 from fairseq_advaug.text.languages import language_code
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,14 @@ def read_entries(
     return runs, texts
 
 
+def translate_set(run: Run, translator: Translator, texts: Texts, search: Search) -> None:
+    """Gives the run its translations of each source, just as `translate` would give them."""
+    for name, lines in texts.sources.items():
+        best = translator.best(lines, search, f"the source '{name}'")
+        run.hypotheses[name] = [each.text for each in best]
+        run.words[name] = [translator.scored_words(each) for each in best]
+
+
 def fill_run(
     run: Run,
     model: Path,
@@ -68,10 +76,9 @@ def fill_run(
     run.lenpen = translator.lenpen if search.lenpen is None else search.lenpen
     for texts in sets:
         logger.info(f"{model}: translating {', '.join(texts.sources)}")
-        done = translate_set(translator, texts, search)
-        run.hypotheses |= done.hypotheses
-        if translator.target.tokenizer == settings.tokenizer_for(settings.target_lang):
-            run.words |= done.words
+        translate_set(run, translator, texts, search)
+    if translator.target.tokenizer != settings.tokenizer_for(settings.target_lang):
+        run.words.clear()
 
 
 def background_of(entries: Sequence[Entry], data: Path | None, sets: Sequence[Texts]) -> Background:

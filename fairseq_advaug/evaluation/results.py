@@ -34,9 +34,9 @@ class Run:
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     beam: int | None = None
     lenpen: float | None = None
-    # Not stored, and by test set: `Translations.words`, and the first metric on each resample.
+    # These two are not stored. Tokenising the text again may not give back the model's own words.
     words: dict[str, list[str]] = field(default_factory=dict)
-    resampled: dict[str, Sequence[float]] = field(default_factory=dict)
+    resampled: dict[str, Sequence[float]] = field(default_factory=dict)  # Of the first metric.
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """An evaluation's folder: the translations, the scores in every format, and the page."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fairseq_advaug.common.outputs import OutputFolder
@@ -18,12 +18,12 @@ _SCORES = {
 }
 
 
-def _scores_folder(folder: Path, flag: str = "--output") -> OutputFolder:
+def scores_folder(folder: Path, flag: str = "--output") -> OutputFolder:
     patterns = [*_SCORES, "translations/[1-9]*-*.[1-9]*-*.txt"]
     return OutputFolder(folder, "evaluate", patterns, flag, RESULTS_NAME)
 
 
-def _page_folder(folder: Path, flag: str = "--output") -> OutputFolder:
+def page_folder(folder: Path, flag: str = "--output") -> OutputFolder:
     figures = [f"figures/{name}-[1-9]*.{kind}" for name in CHART_NAMES for kind in ("svg", "pdf")]
     # Results alone do not show that a page of ours was there before the ledgers.
     page = folder / PAGE_NAME
@@ -32,31 +32,19 @@ def _page_folder(folder: Path, flag: str = "--output") -> OutputFolder:
     return OutputFolder(folder, "report", [PAGE_NAME, *figures], flag, record)
 
 
-def check_folder(
-    folder: Path, inputs: Iterable[Path] = (), page: bool = True, flag: str = "--out"
-) -> None:
-    """Refuses, before any work, a folder in which saving would lose a file."""
-    _scores_folder(folder, flag).check(inputs)
-    if page:
-        _page_folder(folder, flag).check()
-
-
 def save_translations(folder: Path, runs: Sequence[Run]) -> None:
     """For runs that are yet to be scored."""
-    _save(_scores_folder(folder), _translation_files(runs), prune=False)
+    _save(scores_folder(folder), _translation_files(runs), prune=False)
 
 
-def save_folder(folder: Path, results: Results, page: bool = True) -> list[Path]:
-    """Returns the files. Those of systems that are no longer compared are removed."""
-    files = _translation_files(results.runs)
-    files |= {name: tables.RENDERERS[kind](results).encode() for name, kind in _SCORES.items()}
-    return [*(save_page(folder, results) if page else ()), *_save(_scores_folder(folder), files)]
+def save_folder(folder: Path, results: Results) -> None:
+    """The files of systems that are no longer compared are removed."""
+    files = {name: tables.RENDERERS[kind](results).encode() for name, kind in _SCORES.items()}
+    _save(scores_folder(folder), files | _translation_files(results.runs))
 
 
-def save_page(
-    folder: Path, results: Results, title: str | None = None, sentences: int = 5
-) -> list[Path]:
-    return _save(_page_folder(folder), page_files(results, title, sentences))
+def save_page(folder: Path, results: Results, title: str | None = None, sentences: int = 5) -> None:
+    _save(page_folder(folder), page_files(results, title, sentences))
 
 
 def _translation_files(runs: Sequence[Run]) -> dict[str, bytes]:
@@ -69,9 +57,8 @@ def _translation_files(runs: Sequence[Run]) -> dict[str, bytes]:
     return files
 
 
-def _save(folder: OutputFolder, files: Mapping[str, bytes], prune: bool = True) -> list[Path]:
+def _save(folder: OutputFolder, files: Mapping[str, bytes], prune: bool = True) -> None:
     with folder.update(prune) as new:
         for name, content in files.items():
             (new / name).parent.mkdir(exist_ok=True)
             (new / name).write_bytes(content)
-    return [folder.path / name for name in files]

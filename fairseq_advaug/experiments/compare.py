@@ -1,9 +1,9 @@
 """`compare`: trains every method with every seed, and ends in a report and a bundle."""
 
-import contextlib
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -22,7 +22,7 @@ from fairseq_advaug.experiments.preparing import check_against_folder, prepare
 from fairseq_advaug.experiments.stages.noise import Noise
 from fairseq_advaug.experiments.stages.rehearsal import rehearse
 from fairseq_advaug.runner.executors import Executor
-from fairseq_advaug.runner.scheduler import attempt, check_outputs, in_order, run_stages
+from fairseq_advaug.runner.scheduler import attempt, in_order, run_stages
 from fairseq_advaug.runner.stage import Stage
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,8 @@ def _checked_plan(checked: Checked, methods: Sequence[Method], scratch: Path | N
     plan = make_plan(checked.planner, methods, prepare(checked, methods, scratch))
     # Until the data is there, nothing can tell whether the folder's runs were trained on it.
     check_against_folder(plan.data.made_by if plan.data.is_to_come else plan.stages)
-    check_outputs(plan.stages)
+    for stage in plan.stages:
+        stage.check_outputs()
     rehearse(plan.stages, checked.executor)
     if scratch or not plan.data.is_to_come:  # Or it would be said again with the next plan.
         notes = (note for each in plan.validations for note in each.trained.resolved.notes)
@@ -125,16 +126,11 @@ def judge(checked: Checked, plan: Plan) -> list[str]:
     return lines + [each.outputs[-1].read_text("utf-8").strip() for each in plan.stock_scores]
 
 
-@contextlib.contextmanager
-def locked(out: Path) -> Iterator[None]:
+def locked(out: Path) -> AbstractContextManager[object]:
     (out / "stages").mkdir(parents=True, exist_ok=True)
     lock = FileLock(out / "stages" / ".lock")
     try:
-        lock.acquire(timeout=0)
+        return lock.acquire(timeout=0)
     except Timeout:
         logger.info(f"another command is working in {out}; waiting for it to end")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    return lock.acquire()

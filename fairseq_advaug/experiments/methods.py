@@ -1,6 +1,5 @@
 """A method, such as `sca+advaug@adv.share=0.5@dropout=0.2`, and its one parser."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -177,10 +176,7 @@ def _checked(key: str, value: str) -> str:
         wanted = f"a whole number from {least} up"
         is_right = value.isdecimal() and int(value) >= least
     else:
-        try:
-            wanted, is_right = "a number", math.isfinite(float(value))
-        except ValueError:
-            wanted, is_right = "a number", False
+        wanted, is_right = "a number", bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e-?\d+)?", value))
     if not is_right:
         raise UsageError(f"@{key} takes {wanted}, not '{value}'")
     return value

@@ -91,7 +91,6 @@ def preparation(
     return PreparedFolder(
         out=out,
         name=name,
-        folder=out / name,
         outputs=[out / name / RECORD_NAME],
         settings={"--source-lang": source, "--target-lang": target, **settings},
         inputs=inputs,
@@ -123,7 +122,6 @@ def _hold_out(experiment: Experiment, texts: Texts, as_given: bool, out: Path) -
     return HoldOut(
         out=out,
         name="text",
-        folder=folder,
         outputs=[folder / f"{x}.{lang}" for x in [*texts, *names] for lang in experiment.langs],
         settings={"held out": names, **options},
         inputs=_files(texts),

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from fairseq_advaug.augment.choices import parse_augmentations
+from fairseq_advaug.checkpoints.fingerprints import SIDES
 from fairseq_advaug.common.evaluated import refuse_code_in_flag
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
@@ -20,7 +21,6 @@ from fairseq_advaug.terms.effects import Reasons, idle_for_augmentation, idle_fo
 
 logger = logging.getLogger(__name__)
 
-SIDES = ("source", "target")
 _HIGHEST_LORA_RATE = 1e-3  # LoRA needs about ten times the rate of all weights.
 _RESERVED = {  # Each with what to do instead.
     "seed": "give --seeds N, which runs the seeds from 1 to N",

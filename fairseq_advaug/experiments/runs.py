@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fairseq_advaug.augment.base import InLoader
 from fairseq_advaug.augment.choices import parse_augmentations
+from fairseq_advaug.checkpoints.fingerprints import SIDES
 from fairseq_advaug.common.digests import key_of
 from fairseq_advaug.common.options import split_entries
 from fairseq_advaug.common.stock_training import PLUGIN
@@ -25,7 +26,7 @@ from fairseq_advaug.experiments.flags import (
 from fairseq_advaug.experiments.methods import Layer, Method
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE
-from fairseq_advaug.experiments.resolve import SIDES, Resolved, resolve
+from fairseq_advaug.experiments.resolve import Resolved, resolve
 from fairseq_advaug.experiments.schedule import schedule_of, spread_over, tokens_within
 from fairseq_advaug.experiments.stages.own_code import own_code
 from fairseq_advaug.experiments.stages.text import BothWays
@@ -203,7 +204,6 @@ class Planner:
         return Training(
             out=experiment.out,
             name=name,
-            folder=folder,
             outputs=[folder / LAST, folder / BEST],
             settings=settings,
             inputs=inputs,
@@ -244,7 +244,6 @@ class Planner:
         return LanguageModels(
             out=experiment.out,
             name=name,
-            folder=folder,
             outputs=[folder / lang / BEST for lang in data.corpus.langs[: 1 if for_noise else 2]],
             settings={"the shape of": kind, "--lm-epochs": epochs},
             inputs=data.files("train", "valid"),

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import logging
 import os
 import shlex
 import sys
@@ -54,11 +53,3 @@ class Command:
                 status = stop.code
             if status:
                 raise CommandFailed(status)
-
-
-def log_as_fairseq_does() -> None:
-    """To standard output, in the format that a log of fairseq-train has."""
-    layout = "%(asctime)s | %(levelname)s | %(name)s | %(message)s"
-    logging.basicConfig(
-        format=layout, datefmt="%Y-%m-%d %H:%M:%S", level="INFO", stream=sys.stdout, force=True
-    )

@@ -27,15 +27,11 @@ def in_order(goals: Iterable[Stage]) -> list[Stage]:
     return list(found.values())
 
 
-def check_outputs(goals: Iterable[Stage]) -> None:
-    for stage in in_order(goals):
-        stage.check_outputs()
-
-
 def attempt(goals: Iterable[Stage], executor: Executor) -> dict[str, str]:
     """A failure stops only what needs that stage. Returns why each failed, by its name."""
     order = in_order(goals)
-    check_outputs(order)  # Of the last stage too, before the first one trains for hours.
+    for stage in order:  # The last one too, before the first one trains for hours.
+        stage.check_outputs()
     waiting, finished = list(order), set[str]()
     running: dict[Stage, tuple[Job, ProgressLine]] = {}
     failures: dict[str, str] = {}

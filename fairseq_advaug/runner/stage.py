@@ -138,7 +138,9 @@ class Stage:
 class KeptStage(Stage):
     """Its work took long, or other work rests on it. So a change is refused, not carried out."""
 
-    folder: Path
+    @property
+    def folder(self) -> Path:
+        return self.out / self.name
 
     def has_work(self) -> bool:
         return any(path.exists() for path in self.outputs)

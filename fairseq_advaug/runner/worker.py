@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.runner.commands import CommandFailed, log_as_fairseq_does
+from fairseq_advaug.runner.commands import CommandFailed
 from fairseq_advaug.runner.stage import Stage
 
 # With these, fairseq-train takes itself for one rank of a job that Slurm or torchrun has laid out.
@@ -24,11 +24,13 @@ _OF_OTHER_LAUNCHERS = ("SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST", "MASTER_ADDR
 
 
 def import_user_dir(user_dir: Path | None) -> None:
+    if user_dir is None:
+        return
+    if not user_dir.exists():
+        raise UsageError(f"--user-dir {user_dir} not found; name the folder of your package")
     from fairseq import utils
 
-    if user_dir and not user_dir.exists():
-        raise UsageError(f"--user-dir {user_dir} not found; name the folder of your package")
-    utils.import_user_module(Namespace(user_dir=str(user_dir) if user_dir else None))
+    utils.import_user_module(Namespace(user_dir=str(user_dir)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ def _output_into(log: Path, keep: bool) -> Iterator[None]:
         open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
         for descriptor in earlier
     )
-    log_as_fairseq_does()
+    layout = "%(asctime)s | %(levelname)s | %(name)s | %(message)s"  # That of fairseq-train.
+    logging.basicConfig(
+        format=layout, datefmt="%Y-%m-%d %H:%M:%S", level="INFO", stream=sys.stdout, force=True
+    )
     try:
         yield
     finally:

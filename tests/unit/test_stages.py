@@ -93,7 +93,7 @@ def test_what_a_killed_stage_left_is_its_own(out):
 
 def test_kept_work_is_refused_with_what_differs(out):
     def kept(rate):
-        return copy(out, "a", "b", kind=KeptCopy, folder=out / "b", settings={"--rate": [rate]})
+        return copy(out, "a", "b", kind=KeptCopy, settings={"--rate": [rate]})
 
     ran(out, kept("1"))
     with pytest.raises(UsageError, match="made with --rate 1, where you ask for --rate 2"):
@@ -125,7 +125,8 @@ def test_an_unreadable_record_is_named(out, content, message):
 
 
 def test_the_time_left_follows_the_pace_since_the_run_resumed(out, caplog):
-    stage = Training(out=out, name="run", folder=out, outputs=[], length=Length(epochs=10))
+    stage = Training(out=out, name="run", outputs=[], length=Length(epochs=10))
+    stage.folder.mkdir()
     stage.log_path.write_text("end of epoch 4 (average epoch stats below)\n")
     with mock.patch("time.monotonic", return_value=0) as clock, caplog.at_level("INFO"):
         line = ProgressLine(stage)

@@ -46,6 +46,10 @@ class Generation(Model, DataStage):
     trains = False
 
     @property
+    def folder(self) -> Path:
+        return self.outputs[0].parent
+
+    @property
     def record_path(self) -> Path:
         return self._own_file("json")
 
@@ -70,7 +74,6 @@ def _shards(planner: Planner, real: Data) -> Shards:
     return Shards(
         out=out,
         name="shards",
-        folder=out / "shards",
         outputs=[out / "shards" / "".join(name) for name in itertools.islice(names, count)],
         settings={"--shard-lines": experiment.shard_lines},
         inputs={part_name("text", index): text for index, text in enumerate(texts)} | real.files(),
@@ -81,11 +84,8 @@ def _shards(planner: Planner, real: Data) -> Shards:
 
 def with_synthetic_pairs(planner: Planner, real: Data) -> PreparedFolder:
     """The stage that writes `OUT/data`."""
-    experiment, out, (source, target) = (
-        planner.experiment,
-        planner.experiment.out,
-        real.corpus.langs,
-    )
+    experiment, out = planner.experiment, planner.experiment.out
+    source, target = real.corpus.langs
     if (out / "data" / RECORD_NAME).is_file() and "train1" not in Record.load(out / "data").splits:
         raise UsageError(f"{out / 'data'} has real pairs alone; give --monolingual another --out")
     shards, reverse = _shards(planner, real), planner.reverse_model(real)
@@ -96,7 +96,6 @@ def with_synthetic_pairs(planner: Planner, real: Data) -> PreparedFolder:
         Generation(
             out=out,
             name=f"shards/{shard.name}",
-            folder=shards.folder,
             outputs=[shard.with_suffix(".generated")],
             settings={"the search": search},
             inputs={"shard": shard},
@@ -119,7 +118,6 @@ def with_synthetic_pairs(planner: Planner, real: Data) -> PreparedFolder:
     return PreparedFolder(
         out=out,
         name="data",
-        folder=out / "data",
         outputs=[out / "data" / RECORD_NAME],
         settings={"--generation": experiment.generation, "--tag": experiment.tag},
         inputs={path.name: path for path in generated} | real.files("train", "valid", "test"),

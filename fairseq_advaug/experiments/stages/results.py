@@ -12,7 +12,7 @@ from fairseq_advaug.corpus.record import TRAINED_ON_NAME
 from fairseq_advaug.evaluation.choices import DEFAULT_METRICS
 from fairseq_advaug.evaluation.report import PAGE_NAME
 from fairseq_advaug.evaluation.results import RESULTS_NAME, Background, Results
-from fairseq_advaug.evaluation.saving import check_folder, save_folder
+from fairseq_advaug.evaluation.saving import page_folder, save_folder, save_page, scores_folder
 from fairseq_advaug.evaluation.scores import score
 from fairseq_advaug.evaluation.verdict import Standing, best_run, judge
 from fairseq_advaug.experiments.data import Data
@@ -66,7 +66,8 @@ class Report(Stage):
     def check_outputs(self) -> None:
         super().check_outputs()
         if not self.is_finished():
-            check_folder(self.outputs[0].parent, self.inputs.values())
+            scores_folder(self.out / self.name, "--out").check(self.inputs.values())
+            page_folder(self.out / self.name, "--out").check()
 
     def run(self) -> None:
         first = self.translations[0]
@@ -77,7 +78,8 @@ class Report(Stage):
         standings = [each.validation.standing() for each in self.translations if each.validation]
         results.verdict = judge(results, standings)
         self._keep_earlier({run.name for run in runs})
-        save_folder(self.outputs[0].parent, results)
+        save_page(self.out / self.name, results)
+        save_folder(self.out / self.name, results)
 
     def _keep_earlier(self, names: set[str]) -> None:
         path = self.outputs[0]

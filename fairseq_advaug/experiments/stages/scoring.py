@@ -8,12 +8,12 @@ from fairseq_advaug.common.outputs import OutputFolder
 from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.evaluation.entries import translate_set
 from fairseq_advaug.evaluation.inputs import EvaluationSet, Texts, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS, Metric
 from fairseq_advaug.evaluation.results import CLEAN, Run
 from fairseq_advaug.evaluation.scores import metrics_for, score
 from fairseq_advaug.evaluation.training_log import has_diverged, read_curves
-from fairseq_advaug.evaluation.translation import Translations, translate_set
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.runs import Planner, Trained
@@ -179,8 +179,8 @@ class Translating(Stage):
             translator = load_checkpoint(trained.model, trained.data.corpus, cpu)
         else:
             translator = load_bundle(self.inputs[MANIFEST_NAME].parent, cpu)
-        done = translate_set(translator, self.test.files.read(), search)
-        _FORMAT.save(self.outputs[0], asdict(done))
+        translate_set(run := Run("", "", None), translator, self.test.files.read(), search)
+        _FORMAT.save(self.outputs[0], {"hypotheses": run.hypotheses, "words": run.words})
 
     def _lenpen(self) -> float:
         if self.validation:
@@ -188,8 +188,7 @@ class Translating(Stage):
         return open_bundle(self.inputs[MANIFEST_NAME].parent).lenpen
 
     def unscored(self) -> Run:
-        done = _FORMAT.read(self.outputs[0], lambda stored, _: Translations(**stored))
-        run = Run(OLD_BUNDLE, "--from", None, hypotheses=done.hypotheses, words=done.words)
+        run = _FORMAT.read(self.outputs[0], lambda done, _: Run(OLD_BUNDLE, "--from", None, **done))
         run.beam, run.lenpen = self.settings["beam"], self._lenpen()
         if self.validation:
             trained = self.validation.trained

@@ -56,10 +56,7 @@ class PreparedFolder(DataStage):
 
     def run(self) -> None:
         if not self.outputs[0].exists():
-            self.write()
-
-    def write(self) -> None:
-        super().run()
+            super().run()
 
 
 @dataclass(kw_only=True, eq=False)
@@ -75,7 +72,6 @@ class WithoutHeldOut(PreparedFolder):
         return cls(
             out=out,
             name=name,
-            folder=out / name,
             outputs=[out / name / RECORD_NAME],
             inputs=data.readable().files("train", "valid", "test")
             | {f"held-out text {number}": path for number, path in enumerate(held_out, 1)},
@@ -90,8 +86,9 @@ class WithoutHeldOut(PreparedFolder):
         stored, now = record.identity["inputs"], self.identity()["inputs"]
         return all(stored.get(role) == now[role] for role in now if "held-out" not in role)
 
-    def write(self) -> None:
-        copy_without_held_out(self.original, self.folder, self.further)
+    def run(self) -> None:
+        if not self.outputs[0].exists():
+            copy_without_held_out(self.original, self.folder, self.further)
 
 
 @dataclass(kw_only=True, eq=False)
