@@ -62,12 +62,8 @@ def options_in_file(path: Path, parser: argparse.ArgumentParser) -> argparse.Nam
         items = [value] if isinstance(value, str) else value
         rows = items if key == "test" else [items]
         if not all(isinstance(row, list) and all(isinstance(x, str) for x in row) for row in rows):
-            shape = (
-                "a list of lists [NAME, SOURCE, REFERENCE]"
-                if key == "test"
-                else "a value or a list"
-            )
-            refuse(f"`{key}` takes {shape}")
+            rows_shape = "a list of lists [NAME, SOURCE, REFERENCE]"
+            refuse(f"`{key}` takes {rows_shape if key == 'test' else 'a value or a list'}")
         if value in ("", "null", "~", []):
             continue
         if key in _FLAG_LISTS:
@@ -78,9 +74,8 @@ def options_in_file(path: Path, parser: argparse.ArgumentParser) -> argparse.Nam
         elif actions[key].nargs == 0:
             if str(value).lower() not in ("true", "false"):
                 refuse(f"`{key}` takes true or false")
-            words += (
-                [f"--{key}"] if value.lower() == "true" else ["--no-header"] * (key == "header")
-            )
+            if value.lower() == "true" or key == "header":
+                words.append(f"--{key}" if value.lower() == "true" else "--no-header")
         elif actions[key].nargs is None:
             is_repeatable = key in ("validpref", "testpref")  # A path may hold a comma.
             words += [f"--{key}={each}" for each in (items if is_repeatable else [",".join(items)])]
@@ -98,10 +93,8 @@ def own_folder(path: Path, named: Path | None) -> dict[str, Path]:
     """The file that a run wrote belongs to its folder, also once that has been copied or moved."""
     folder = path.parent
     is_in_its_folder = path.name in (FILE_NAME, _OTHER_NAME) and (folder / "stages").is_dir()
-    if (
-        not (named and is_in_its_folder and _has_our_header(path))
-        or folder.resolve() == named.resolve()
-    ):
+    is_moved = named is not None and folder.resolve() != named.resolve()
+    if not (is_moved and is_in_its_folder and _has_our_header(path)):
         return {}
     logger.warning(f"note: working in {folder}, where {path.name} lies; --out names another folder")
     return {"out": folder}

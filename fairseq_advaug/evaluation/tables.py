@@ -42,10 +42,8 @@ def summary(results: Results) -> Grid:
     rows, main, (label, *others) = [], results.main_metric, results.metrics.values()
     for test_set, system, runs in _groups(results):
         cells = [_score(runs, test_set, metric) for metric in results.metrics]
-        gain, p_value = (
-            results.lead(system, results.baseline, test_set, main),
-            results.p_value(system, test_set, main),
-        )
+        gain = results.lead(system, results.baseline, test_set, main)
+        p_value = results.p_value(system, test_set, main)
         comparison = [
             "" if system == results.baseline else f"{gain:+.2f}",
             "" if p_value is None else f"{p_value:.3f}",

@@ -21,14 +21,14 @@ from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.store import StageRecord
 from fairseq_advaug.text.languages import is_unspaced, lacks_spaces
 
-Texts = dict[str, ParallelText]  # By split: train, and any of valid, test, test1 and so on.
+Splits = dict[str, ParallelText]  # train, and any of valid, test, test1 and so on.
 
 _FILE_OPTIONS = [entry.name for entry in fields(FileOptions)]
 _SUBWORDS = ("bpe_merges", "sentencepiece", "like", "pretrained")
 _PAIRS_TO_TELL_SPACING = 2000
 
 
-def find_texts(experiment: Experiment) -> Texts:
+def find_texts(experiment: Experiment) -> Splits:
     options = FileOptions(**{name: experiment.prepare.get(name) for name in _FILE_OPTIONS})
     langs, files = experiment.langs, [experiment.source_file, experiment.target_file]
     if experiment.trainpref:
@@ -100,7 +100,7 @@ def preparation(
     )
 
 
-def _files(texts: Texts) -> dict[str, Path]:
+def _files(texts: Splits) -> dict[str, Path]:
     return {
         f"{name} text" + f" in {text.langs[side]}" * (len(text.files) > 1): file
         for name, text in texts.items()
@@ -108,7 +108,7 @@ def _files(texts: Texts) -> dict[str, Path]:
     }
 
 
-def _hold_out(experiment: Experiment, texts: Texts, as_given: bool, out: Path) -> HoldOut:
+def _hold_out(experiment: Experiment, texts: Splits, as_given: bool, out: Path) -> HoldOut:
     # --test takes the place of a held-out test set. But with --from it is the old test set, beside
     # one of the new text; and once a model has been trained, the split stays as it is.
     wanted = ["valid"] if experiment.test and not experiment.start else ["test", "valid"]
@@ -135,7 +135,7 @@ def _subwords(
     experiment: Experiment,
     options: dict[str, Any],
     pieces: int,
-    texts: Texts,
+    texts: Splits,
     both_ways: bool,
     name: str,
 ) -> dict[str, Any]:

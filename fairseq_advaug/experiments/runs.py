@@ -97,11 +97,8 @@ class Planner:
         if epochs := resolved.count("warm"):
             start = self._training(f"{name}/warm", plain, seed, data, Length(epochs), start), BEST
         if epochs := resolved.count("both-ways"):
-            early, length = replace(method, own={**method.own, **_NO_AVERAGE}), Length(epochs)
-            start = (
-                self._training(f"{name}/both-ways", early, seed, data, length, start, True),
-                LAST,
-            )
+            early, first = replace(method, own={**method.own, **_NO_AVERAGE}), f"{name}/both-ways"
+            start = self._training(first, early, seed, data, Length(epochs), start, True), LAST
         length = Length(experiment.epochs or 0, experiment.updates or 0)
         length = Length(resolved.count("epochs")) if resolved.count("epochs") else length
         training = self._training(name, method, seed, data, length, start, share=share)
@@ -165,9 +162,7 @@ class Planner:
         inputs = data.files("train", "valid") | _named_files(flags)
         inputs |= own_code(kinds, experiment.user_dir)
         settings: dict[str, object] = {
-            f"--{flag}": "a file"
-            if f"file of --{flag}" in inputs
-            else list(map(plain_value, words))
+            f"--{flag}": "a file" if f"file of --{flag}" in inputs else [*map(plain_value, words)]
             for flag, words in flags.items()
             if flag not in NEUTRAL
         }

@@ -49,13 +49,11 @@ def import_optuna() -> Any:
     return optuna
 
 
-def draw(system: str, number: int, space: Sequence[Dimension], earlier: Sequence[Trial]) -> Trial:
+def propose(system: str, number: int, space: list[Dimension], earlier: list[Trial]) -> Trial:
     optuna, seed = import_optuna(), zlib.crc32(f"{system} {number}".encode())
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-    study, states = (
-        optuna.create_study(direction="maximize", sampler=sampler),
-        optuna.trial.TrialState,
-    )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    states = optuna.trial.TrialState
     ranges = {each.name: each.distribution(optuna) for each in space}
     for trial in earlier:  # One that diverged counts as stopped before any score: as the worst.
         told = optuna.trial.create_trial(

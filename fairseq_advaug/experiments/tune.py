@@ -17,7 +17,7 @@ from fairseq_advaug.experiments.runs import Trained
 from fairseq_advaug.experiments.space import default_space, space_of
 from fairseq_advaug.experiments.stages.rehearsal import rehearse
 from fairseq_advaug.experiments.stages.scoring import Validation
-from fairseq_advaug.experiments.trials import LOOKS, Trial, draw, import_optuna
+from fairseq_advaug.experiments.trials import LOOKS, Trial, import_optuna, propose
 from fairseq_advaug.runner.scheduler import in_order
 
 logger = logging.getLogger(__name__)
@@ -116,7 +116,7 @@ class Study:
         """Of all systems side by side. Each is drawn and judged by the trials before these."""
         for system, trials in self.trials.items():
             for number in range(len(trials), numbers.stop):
-                trials.append(draw(system, number, self.space[system], trials[: numbers.start]))
+                trials.append(propose(system, number, self.space[system], trials[: numbers.start]))
         batch = [
             (trials, n) for n in numbers for trials in self.trials.values() if trials[n].is_open
         ]

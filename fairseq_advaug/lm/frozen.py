@@ -54,10 +54,8 @@ class FrozenLM:
             return lambda tokens: Prediction(
                 model.get_normalized_probs(model(tokens), log_probs=True), lambda scores: scores
             )
-        stack, head = (
-            decoder_for(decoder, execution, f"{self.side} LM"),
-            head_for(decoder, execution),
-        )
+        stack = decoder_for(decoder, execution, f"{self.side} LM")
+        head = head_for(decoder, execution)
 
         def read(tokens: Tensor) -> Prediction:
             side = Side(decoder.embed_tokens(tokens), tokens.ne(self.pad))

@@ -112,7 +112,5 @@ def check_noise(experiment: ScoringOptions) -> None:
         raise UsageError("--keyboard has no effect without typos in --noise; leave it out")
     if experiment.min_letters and kinds <= _WITHOUT_TYPOS:
         raise UsageError("--min-letters has no effect without typos in --noise; leave it out")
-    if any(each.startswith("misspell:") for each in experiment.noise) != bool(
-        experiment.misspellings
-    ):
+    if ("misspell" in kinds) != bool(experiment.misspellings):
         raise UsageError("--noise misspell:RATE and --misspellings FILE need each other; give both")

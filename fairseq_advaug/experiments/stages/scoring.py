@@ -79,14 +79,8 @@ class Validation(Stage):
     @property
     def _text(self) -> OutputFolder:
         """For the translations, beside the scores."""
-        scores = self.outputs[0]
-        return OutputFolder(
-            scores.parent,
-            self.name.rpartition("/")[2],
-            [f"{scores.stem}.txt"],
-            "--out",
-            scores.name,
-        )
+        folder, name = self.outputs[0].parent, self.outputs[0].stem
+        return OutputFolder(folder, name, [f"{name}.txt"], "--out", f"{name}.json")
 
     def check_outputs(self) -> None:
         super().check_outputs()
@@ -94,11 +88,8 @@ class Validation(Stage):
             self._text.check()
 
     def run(self) -> None:
-        trained, metric, search = (
-            self.trained,
-            self.settings["metric"],
-            Search(self.settings["beam"]),
-        )
+        trained, metric = self.trained, self.settings["metric"]
+        search = Search(self.settings["beam"])
         valid = EvaluationSet(CLEAN, self.inputs["source"], [self.inputs["reference"]]).read()
         metrics = metrics_of(self.planner, trained.data, valid)
         translator = load_checkpoint(trained.model, trained.data.corpus, not self.planner.gpus)

@@ -146,10 +146,8 @@ class Training(Model):
     def new_record(self) -> StageRecord:
         record, earlier = super().new_record(), self.record() if self.has_work() else None
         now = {"length": asdict(self.length), "schedule": json.loads(json.dumps(self.schedule))}
-        record.lengths = [
-            *(each for each in (earlier.lengths if earlier else []) if each != now),
-            now,
-        ]
+        before = earlier.lengths if earlier else []
+        record.lengths = [*(each for each in before if each != now), now]
         return record
 
     def run(self) -> None:
