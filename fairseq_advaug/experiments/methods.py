@@ -64,7 +64,8 @@ def parse_method(text: str, recommended: str = RECOMMENDED_FROM_SCRATCH) -> Meth
         preset = parts.take("".join(each.settings for each in presets).split("@")[1:])
         own = parts.take(settings)
         terms, augment = join_entries(parts.terms), join_entries(parts.augments) or "none"
-        if not parts.augments and any(each.reads_augmented for each in parse_terms(terms).values()):
+        augment = "".join(own.get("augment", [augment]) or ())  # @augment replaces those named.
+        if augment == "none" and any(each.reads_augmented for each in parse_terms(terms).values()):
             raise UsageError("a noisy view needs an augmentation; add one, as in simcut+typos")
         parse_augmentations(augment)
     except UsageError as error:

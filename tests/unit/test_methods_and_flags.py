@@ -36,6 +36,8 @@ def flags_of(method, flags="", **options):
         ("recommended@alpha=4", "clean,aut:alpha=4,simcut:weight=1", "none"),
         ("recommended@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
         ("agree", "clean,agree", "blank"),
+        ("baseline@augment=blank", "clean", "blank"),
+        ("gentle@augment=swap", "clean,agree:weight=0.5", "swap"),
         ("swap+agree@two-way=true", "clean,agree:two-way=true", "swap"),
         ("typos+sca@sca.prob=0.1@edits=drop+swap", "clean", "typos:edits=drop+swap,sca:prob=0.1"),
         ("simcut+casing@noisy=true", "clean,simcut:noisy=true", "casing"),
