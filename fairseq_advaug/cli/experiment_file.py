@@ -59,13 +59,13 @@ def options_in_file(path: Path, parser: argparse.ArgumentParser) -> argparse.Nam
     for key, value in _load(path).items():
         if key not in (*actions, *_FLAG_LISTS):
             refuse(f"`{key}` is no option of an experiment; see --help")
+        if value in ("", "null", "~", []):
+            continue
         items = [value] if isinstance(value, str) else value
         rows = items if key == "test" else [items]
         if not all(isinstance(row, list) and all(isinstance(x, str) for x in row) for row in rows):
             rows_shape = "a list of lists [NAME, SOURCE, REFERENCE]"
             refuse(f"`{key}` takes {rows_shape if key == 'test' else 'a value or a list'}")
-        if value in ("", "null", "~", []):
-            continue
         if key in _FLAG_LISTS:
             try:
                 flags[key.replace("-", "_")] = shlex.split(value) if value != items else items

@@ -53,6 +53,15 @@ def test_options_override_the_file_and_its_rivals(from_file):
     assert (found.size, found.prepare) == ("big", {})
 
 
+def test_any_key_may_be_left_empty(from_file):
+    assert from_file("test: null\nmonolingual:\nflags: ~\nseeds: 2") == experiment("--seeds", 2)
+
+
+def test_default_flags_keep_their_quoted_values():
+    found = experiment("--default-flags", "--adam-betas '(0.9, 0.98)'")
+    assert found.default_flags == ("--adam-betas", "(0.9, 0.98)")
+
+
 def test_a_file_as_windows_saves_it(from_file):
     text = "method:\n  - baseline\n  - aut\nlm_epochs: 2\nlowercase: True\nflags: [--lr, 3e-3]\n"
     assert from_file(text.replace("\n", "\r\n").encode("utf-8-sig")) == from_file(text)
