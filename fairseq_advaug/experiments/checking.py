@@ -112,7 +112,14 @@ def _with_languages(experiment: Experiment) -> Experiment:
             raise UsageError(f"--from translates {' to '.join(langs)}; leave out -s and -t")
         source, target = langs
     elif folder := experiment.data or experiment.like:
-        source, target = in_direction(Record.load(folder).settings, source, target).langs
+        settings = Record.load(folder).settings
+        source, target = in_direction(settings, source, target).langs
+        is_one_way = experiment.monolingual or any("word:" in each for each in experiment.noise)
+        if experiment.data and is_one_way and (source, target) != settings.langs:
+            raise UsageError(
+                f"--monolingual and --noise word need data in the direction {source}-{target}; "
+                "prepare the text with those as -s and -t"
+            )
     elif experiment.source_file and experiment.target_file:
         source = source or experiment.source_file.suffix[1:]
         target = target or experiment.target_file.suffix[1:]

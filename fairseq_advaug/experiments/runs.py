@@ -27,7 +27,12 @@ from fairseq_advaug.experiments.methods import Layer, Method
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE
 from fairseq_advaug.experiments.resolve import Resolved, resolve
-from fairseq_advaug.experiments.schedule import schedule_of, spread_over, tokens_within
+from fairseq_advaug.experiments.schedule import (
+    schedule_of,
+    spread_over,
+    tokens_within,
+    whole_number,
+)
 from fairseq_advaug.experiments.stages.own_code import own_code
 from fairseq_advaug.experiments.stages.text import BothWays
 from fairseq_advaug.experiments.stages.training import (
@@ -151,7 +156,8 @@ class Planner:
         resolved = resolve(method, experiment, data.is_joined)
         flags = resolved.flags | {"seed": (str(seed),)}
         flags |= {"source-lang": langs[:1], "target-lang": langs[1:]}
-        if cap := int(flags.pop("max-update", ["0"])[0]):
+        if flags.pop("max-update", ("0",)) != ("0",):
+            cap = whole_number(resolved.flags, "max-update")
             length = replace(length, updates=min(cap, length.updates or cap))
         if start:
             flags.pop("finetune-from-model", None)

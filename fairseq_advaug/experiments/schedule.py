@@ -36,7 +36,7 @@ def tokens_within(length: Length, tokens: int, flags: Flags) -> int:
 def _batch(flags: Flags) -> int:
     """The positions of an update. About a fifth of them is padding."""
     factors = ("max-tokens", "update-freq", "distributed-world-size")
-    return math.prod(_count(flags, flag) for flag in factors)
+    return math.prod(whole_number(flags, flag) for flag in factors)
 
 
 def spread_over(flags: Flags, devices: int) -> Flags:
@@ -50,12 +50,12 @@ def spread_over(flags: Flags, devices: int) -> Flags:
         raise UsageError(
             "--update-freq changes by epoch, so several GPUs cannot share it; give one"
         )
-    sharing = math.gcd(_count(flags, "update-freq"), devices)
+    sharing = math.gcd(whole_number(flags, "update-freq"), devices)
     values = {"distributed-world-size": devices}
-    values["update-freq"] = _count(flags, "update-freq") // sharing
+    values["update-freq"] = whole_number(flags, "update-freq") // sharing
     for flag in {"max-tokens", "batch-size"} & flags.keys():
-        values[flag] = max(_count(flags, flag) * sharing // devices, 1)
-        values[f"{flag}-valid"] = _count(flags, f"{flag}-valid", _count(flags, flag))
+        values[flag] = max(whole_number(flags, flag) * sharing // devices, 1)
+        values[f"{flag}-valid"] = whole_number(flags, f"{flag}-valid", whole_number(flags, flag))
     return _as_flags(values)
 
 
@@ -63,7 +63,7 @@ def _as_flags(values: dict[str, int]) -> Flags:
     return {flag: (str(value),) for flag, value in values.items()}
 
 
-def _count(flags: Flags, flag: str, default: int = 1) -> int:
+def whole_number(flags: Flags, flag: str, default: int = 1) -> int:
     value = "".join(flags.get(flag, [str(default)])[:1]).partition(",")[0]
     if not value.isdecimal() or int(value) == 0:
         raise UsageError(f"--{flag} takes a whole number above 0, not '{value}'")

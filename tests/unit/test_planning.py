@@ -79,6 +79,19 @@ def test_with_separate_dictionaries_none_has_a_first_stage(plan, separate_data):
         plan("--method aut@pretrain=2", data=separate_data)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--method baseline@max-update=1e3", "--max-update takes a whole number"),
+        ("-s tgt -t src --noise word:0.1", "in the direction tgt-src"),
+        ("-s tgt -t src --monolingual text", "in the direction tgt-src"),
+    ],
+)
+def test_a_plan_that_could_not_be_carried_out_is_refused(plan, options, message):
+    with pytest.raises(UsageError, match=message):
+        plan(options)
+
+
 def test_the_shared_settings_give_way_to_the_users_flags(plan):
     made = plan("--method baseline,recommended -- --finetune-from-model x --keep-last-epochs 2")
     assert stages_of(made) == [([], 0)] * 2
