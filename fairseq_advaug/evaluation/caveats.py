@@ -21,8 +21,9 @@ def is_too_small(results: Results, test_set: str) -> bool:
 
 
 def is_new_text(results: Results) -> bool:
-    """Whether training and validation saw too little of the first test set to sway a verdict."""
-    background, size = results.background, len(results.sentences_of(results.clean_sets[0]))
+    """Whether training and validation saw too little of the test sets to sway a verdict."""
+    background = results.background
+    size = sum(len(results.sentences_of(name)) for name in results.clean_sets)
     return not background.test_is_validation and background.kept <= _STRAY_SHARE * size
 
 
@@ -88,8 +89,9 @@ def is_ruled_out(results: Results, test_set: str, system: str, lead: float) -> b
     """Whether the verdict would not count a lead of this sign over the baseline."""
     name = results.origin_of(test_set)
     is_alike = lead * results.lead(system, results.baseline, name, results.main_metric) > 0
-    diverged = diverged_among(results, system, results.baseline)
-    return bool(diverged or (is_alike and _doubt_of_difference(results, name, system)))
+    if diverged_among(results, system, results.baseline) or not is_new_text(results):
+        return True
+    return is_alike and _doubt_of_difference(results, name, system) is not None
 
 
 def _is_useless(results: Results, system: str, test_set: str) -> bool:

@@ -199,6 +199,7 @@ def test_a_failed_run_is_named_and_hides_no_other_score():
 )
 def test_leaks_and_damage_are_told_everywhere(background, words, is_a_gain, tmp_path):
     results, text, _ = judged(BASE, BETTER, **background)
+    assert (r"\dagger" in tables.as_latex(results)) == is_a_gain
     (tmp_path / "results.json").write_text(results.to_json())
     assert all(words in each for each in everywhere(Results.load(tmp_path / "results.json")))
     assert ("is a gain" in text) == is_a_gain
