@@ -57,7 +57,10 @@ def test_a_plan_has_the_commands_and_the_keys_that_it_had(pinned):
 @pytest.mark.parametrize("out", ["plain", "synthetic"])
 def test_a_finished_folder_trains_nothing_again(tmp_path, out):
     work = work_in(tmp_path / out)
+    # Today's translator makes these anew, or runs that are added would have an edge over them.
+    old = {path: path.stat().st_ino for path in tmp_path.glob(f"{out}/*/translations-*.json")}
     assert rerun(out).trained == [] and work_in(tmp_path / out) == work
+    assert old and all(path.stat().st_ino != inode for path, inode in old.items())
     assert "(to do)" not in rerun(out, "--dry-run").stdout
 
 

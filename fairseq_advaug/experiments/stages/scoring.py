@@ -82,6 +82,11 @@ class Validation(Stage):
         folder, name = self.outputs[0].parent, self.outputs[0].stem
         return OutputFolder(folder, name, [f"{name}.txt"], "--out", f"{name}.json")
 
+    def is_finished(self) -> bool:
+        # A score without this key is from before lines were split and their numbers carried over,
+        # and would lose to a new run's for that alone. The run's test sets are then redone too.
+        return super().is_finished() and "has_diverged" in _FORMAT.load(self.outputs[0])
+
     def check_outputs(self) -> None:
         super().check_outputs()
         if not self.is_finished():
