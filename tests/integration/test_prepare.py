@@ -53,6 +53,12 @@ def prepared(folder, *flags):
     }
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    write(folder := tmp_path_factory.mktemp("clean"))
+    return prepared(folder)
+
+
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -64,16 +70,14 @@ def prepared(folder, *flags):
         lambda text: unicodedata.normalize("NFD", text),
     ],
 )
-def test_a_file_as_users_save_it_gives_the_clean_files_result(tmp_path, spoil):
-    write(tmp_path / "clean")
+def test_a_file_as_users_save_it_gives_the_clean_files_result(tmp_path, clean, spoil):
     write(tmp_path / "spoilt", spoil=spoil)
-    assert prepared(tmp_path / "spoilt") == prepared(tmp_path / "clean")
+    assert prepared(tmp_path / "spoilt") == clean
 
 
-def test_blank_lines_at_the_end_of_one_file_are_ignored(tmp_path):
-    write(tmp_path / "clean")
+def test_blank_lines_at_the_end_of_one_file_are_ignored(tmp_path, clean):
     write(tmp_path / "spoilt", english=[*ENGLISH * 2, "", " "])
-    assert prepared(tmp_path / "spoilt") == prepared(tmp_path / "clean")
+    assert prepared(tmp_path / "spoilt") == clean
 
 
 def test_a_blank_line_that_shifts_one_file_is_refused(tmp_path):

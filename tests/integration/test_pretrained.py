@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -387,7 +388,9 @@ def test_bf16_learns_nearly_the_same(shelf, kind):
     assert 0.97 < similarity < 0.999999
 
 
-def test_two_ranks_learn_as_one(shelf, tmp_path):
+def test_two_ranks_learn_as_one(shelf, tmp_path, monkeypatch):
+    # Forked from here, as each rank would otherwise import transformers for seconds.
+    monkeypatch.setattr("ranks.FORKED", multiprocessing.get_context("fork"))
     flags = [*terms("clean,aut"), "--advaug-freeze-embeddings"]
     assert_ranks_learn_as_one(2, shelf.foreign_data("m2m100"), tmp_path, flags, "pytorch_ddp")
 
