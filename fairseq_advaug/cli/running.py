@@ -38,10 +38,11 @@ def _share_busy_cores() -> None:
     """After each operation, torch's threads spin for a long while before they sleep.
 
     Beside other busy programs, they then hold the cores that the thread with work is waiting for.
+    This shorter spin costs nothing on a free machine. For training, `busy_cores` does more.
     OpenMP reads this variable when torch is imported, here and in every child process.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "300")
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def _fail(name: str, message: str, status: int) -> int:

@@ -11,6 +11,7 @@ from fairseq_advaug.fairseq_patches import (  # noqa: F401
     adam,
     batches,
     building,
+    busy_cores,
     checkpoints,
     current_numpy,
     fused_encoder,

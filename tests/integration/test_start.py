@@ -49,7 +49,7 @@ def test_the_plugin_is_active_once_fairseq_is_imported(imports, monkeypatch):
     assert (result.stdout, result.stderr) == ("True []\n", "")
 
 
-@pytest.mark.parametrize(("policy", "spins"), [(None, "300"), ("ACTIVE", None)])
+@pytest.mark.parametrize(("policy", "spins"), [(None, "10000"), ("ACTIVE", None)])
 def test_a_command_limits_spinning_unless_the_user_has_chosen(policy, spins):
     seen = []
     with mock.patch.dict(os.environ, {"OMP_WAIT_POLICY": policy} if policy else {}, clear=True):
