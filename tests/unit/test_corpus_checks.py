@@ -60,6 +60,13 @@ def test_names_addresses_and_meant_brackets_are_no_damage(check):
     assert not check([[*source, *same, "<laughs> Yes"], [*target, *same, "<risas> Sí"]]).findings
 
 
+def test_question_marks_that_are_meant_are_no_lost_letters(check):
+    source, target = corpus()
+    source += ["Who?me?", "See a.org/b?page=2 now.", "Is it so"]
+    target += ["¿Quién?yo?", "Mira la página a.org/b?page=2 ahora.", "Es así???"]
+    assert not check([source, target]).findings
+
+
 def test_between_two_forms_of_one_language_a_copy_is_a_translation(check):
     clean = corpus()[0]
     typed = [line.replace("the", "teh") if i % 2 else line for i, line in enumerate(clean)]
@@ -73,6 +80,7 @@ def test_between_two_forms_of_one_language_a_copy_is_a_translation(check):
         (lambda line: f"<b>{line}</b>", "markup", False),
         (lambda line: f"Aún {line}".encode().decode("cp1252"), "mojibake", False),
         (lambda line: f"A\ufffdn {line}", "mojibake", False),
+        (lambda line: f"?k?? ?m?d?? {line}", "mojibake", False),
         (lambda line: "#N/A", "placeholders", True),
         (lambda line: "<range>", "placeholders", True),
         (lambda line: "???", "placeholders", True),
@@ -135,6 +143,10 @@ EN, ES, RU, BZD = corpus(("en", "es", "ru", "bzd"))
 GARBLED = [line.encode().decode("cp1252", "replace") for line in ES]
 
 
+def through(lines, written, read):
+    return [line.encode(written, "replace").decode(read, "replace") for line in lines]
+
+
 @pytest.mark.parametrize(
     ("sides", "langs", "name", "message"),
     [
@@ -146,6 +158,9 @@ GARBLED = [line.encode().decode("cp1252", "replace") for line in ES]
         ([RU, BZD], "en bzd", "language", "Russian in place of English"),
         ([EN, ES], "en yor", "language", "Spanish in place of Yoruba"),
         ([EN, GARBLED], "en es", "mojibake", "wrong encoding"),
+        ([ES, through(BZD, "cp1252", "cp1252")], "es bzd", "mojibake", "question marks"),
+        ([EN, through(RU, "cp1251", "cp1252")], "en ru", "mojibake", "wrong encoding"),
+        ([[f"MAT 1:{i} {x}" for i, x in enumerate(EN)], ES], "en es", "numbers", "200 of 200"),
         ([EN, EN], "src tgt", "copies", "in 200 of 200 pairs"),
         ([[f"{i}\t{x}" for i, x in enumerate(EN)], ES], "en es", "numbers", "200 of 200 pairs"),
     ],
@@ -155,3 +170,10 @@ def test_damage_to_much_of_the_text_is_refused_with_a_way_out(check, sides, lang
         check(sides, tuple(langs.split()))
     found = check(sides, tuple(langs.split()), accept=[name])
     assert found.findings[0].check == name and not found.dropped
+
+
+@pytest.mark.parametrize("langs", [("en", "ru"), ("en", "zh")])
+def test_a_script_that_was_saved_as_question_marks_is_refused(check, langs):
+    source, target = corpus(langs)
+    with pytest.raises(UsageError, match="question marks in place of letters"):
+        check([source, through(target, "cp1252", "cp1252")], langs)

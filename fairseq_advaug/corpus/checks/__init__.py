@@ -21,8 +21,8 @@ logger = logging.getLogger(__name__)
 
 # A cause comes before its symptoms, since only the first refusal is shown.
 _CHECKS: tuple[type[Check], ...] = (
-    *(lines.Mojibake, Languages, lines.Numbers, Copies, lines.Placeholders, Shifts),
-    *(lines.Entities, lines.Markup),
+    *(lines.Mojibake, lines.LostLetters, Languages, lines.Numbers, Copies, lines.Placeholders),
+    *(Shifts, lines.Entities, lines.Markup),
 )
 _FORMAT = Format(1)
 _SHOWN_CHARACTERS = 60

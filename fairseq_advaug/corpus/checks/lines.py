@@ -43,14 +43,33 @@ class Mojibake(_LineCheck):
     name = "mojibake"
     problem = "letters garbled by a wrong encoding"
     remedy = "export the text again as UTF-8, or mend it with `ftfy -o NEW FILE`"
+    # Hebrew or Cyrillic in an old code page, read as Western European, has accented letters alone.
+    _ONLY_ACCENTED = re.compile(r"(?=[^A-Za-z]*$).*[À-ÿ]{5}")
 
     def shows(self, line: str, partner: str) -> bool:
         # U+FFFD stands where a program met bytes that it could not read.
-        return not line.isascii() and ("\ufffd" in line or ftfy.fix_encoding(line) != line)
+        return not line.isascii() and (
+            "\ufffd" in line
+            or bool(self._ONLY_ACCENTED.match(line))
+            or ftfy.fix_encoding(line) != line
+        )
 
     def damage(self) -> Iterator[Damage]:
         refuses = len(self.numbers) > max(2, WIDESPREAD * self.total)
         return (each._replace(refuses=refuses) for each in super().damage())
+
+
+class LostLetters(Mojibake):
+    """A spreadsheet that saves plain CSV writes `?` for each letter that its code page lacks."""
+
+    problem = "question marks in place of letters"
+    remedy = 'export the text again as UTF-8, which Excel calls "CSV UTF-8"'
+    # Before the rest of a word, which is no query of a web address, or as whole words.
+    _LOST = regex.compile(r"\?\p{Ll}(?![\w.-]{0,40}=)|\?\? \?\?|\?{5}")
+    _QUESTION = re.compile("[?？؟]")
+
+    def shows(self, line: str, partner: str) -> bool:
+        return "?" in line and not self._QUESTION.search(partner) and bool(self._LOST.search(line))
 
 
 class Entities(_LineCheck):
@@ -122,7 +141,7 @@ class Numbers(Check):
     """A column of numbers that came along with the sentences."""
 
     name = "numbers"
-    _NUMBERED = re.compile(r"\d+(?:[:.]\d+)*[.):]? (?=\S)")
+    _NUMBERED = re.compile(r"(?:\w+ (?=\d+:\d))?\d+(?:[:.]\d+)*[.):]? (?=\S)")  # Or MAT 5:3
     _LEAST_PAIRS = 10
 
     def __init__(self, langs: Pair, total: int) -> None:
