@@ -19,6 +19,10 @@ _MARK = regex.compile(_NO_APOSTROPHE + MARK)
 _QUOTED = regex.compile(
     rf"((?:(?!\p{{Pe}}){MARK} ?)*+)((?:(?!{_MARK.pattern}).)+?)((?: ?(?!\p{{Ps}}){_MARK.pattern})*)"
 )
+_OPENS = regex.compile(
+    rf"(?<![\p{{LC}}\p{{M}}.,!?])(?!\p{{Pe}}){_MARK.pattern}(?:(?<=[«‹]) )?[¿¡]?\w"
+)
+_CLOSES = regex.compile(rf"\w\p{{P}}*(?: (?=[»›]))?(?!\p{{Ps}}){MARK}(?!\p{{LC}})")
 
 Candidates = list[Translation]  # The best first.
 
@@ -92,10 +96,11 @@ def _best_changes(parts: Sequence[Candidates], most: int) -> list[dict[int, int]
 
 def _lost_quotes(text: str, translation: str) -> Cell | None:
     """Quotes or brackets around a sentence lead a model astray that has not learnt them."""
-    if not _MARK.search(text) or _MARK.search(translation):
+    if not (_MARK.search(text) and (match := _QUOTED.fullmatch(text))):
         return None
-    match = _QUOTED.fullmatch(text)
-    return Cell(*match.groups()) if match and (match[1] or match[3]) else None
+    cell = Cell(*match.groups())
+    ends = (cell.before, _OPENS), (cell.after, _CLOSES)
+    return cell if any(marks and not own.search(translation) for marks, own in ends) else None
 
 
 def _in_its_place(cell: Cell, translation: str) -> str:

@@ -211,4 +211,6 @@ def read_glossary(path: Path, langs: tuple[str, str]) -> Glossary:
             f"{error}. A glossary takes none of prepare's flags; a .tsv file in UTF-8 needs none, "
             f"if its first line is {langs[0]}, a tab, and {langs[1]}"
         ) from None
+    if not pairs:
+        raise UsageError(f"{path} has no terms; add some, or leave out --glossary")
     return Glossary(pairs, str(path))

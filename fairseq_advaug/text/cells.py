@@ -14,6 +14,8 @@ _INVISIBLE_OUTSIDE_EMOJI = regex.compile(rf"{EMOJI}(*SKIP)(*FAIL)|{INVISIBLE.pat
 _LINE_BREAK = regex.compile(r"[\n-\r\x1c-\x1f\x85\u2028\u2029]")
 _BLOCK_TAG = r"(?i:</?(?:br|div|h[1-6]|li|ol|p|table|td|th|tr|ul)(?:\s[^<>]*=[^<>]*)?\s?/?>)"
 _BETWEEN_CELLS = regex.compile(rf"(\t|{_BLOCK_TAG})")
+_TABLE_ROW = regex.compile(r"\s*+\|.*\|\s*")  # Of Markdown.
+_BETWEEN_COLUMNS = regex.compile(rf"((?<!\\)\||\t|{_BLOCK_TAG})")
 _SHAPE = r"[•‣⁃·・\p{Block=Geometric_Shapes}\p{Block=Arrows}\p{Block=Dingbats}☐☑☒\p{Co}]\ufe0f?"
 _BULLETS = regex.compile(
     rf"(?:(?:[-–—*+>#]++|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)]|\(?\p{{L}}\)|\[[ xX]\])\s++"
@@ -37,7 +39,8 @@ def has_letters(text: str) -> bool:
 def cells_of(line: str, known_invisibles: str) -> Iterator[Cell]:
     """Each text is as `prepare` makes a sentence: in NFC, and with single spaces."""
     line = _LINE_BREAK.sub(" ", line.lstrip("\ufeff").rstrip("\r\n"))
-    for index, part in enumerate(_BETWEEN_CELLS.split(line)):
+    between = _BETWEEN_COLUMNS if _TABLE_ROW.fullmatch(line) else _BETWEEN_CELLS
+    for index, part in enumerate(between.split(line)):
         if index % 2 or not has_letters(part):
             yield Cell(part, "", "")
             continue

@@ -10,10 +10,11 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.text.items import WORD, Item, places_inside
 
 _TOKEN = regex.compile(rf"{WORD}|\S")
+_AS_TYPED = str.maketrans("’\u2010\u2011", "'--")  # A word processor's apostrophe and hyphens.
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    return tuple(_TOKEN.findall(text.replace("’", "'")))
+    return tuple(_TOKEN.findall(text.translate(_AS_TYPED)))
 
 
 def _folded(tokens: Iterable[str]) -> tuple[str, ...]:
@@ -60,7 +61,7 @@ class Glossary:
     def with_terms(self, text: str, items: Sequence[Item]) -> list[Item]:
         """The longest term wins. It may hold whole items, as `Route 66` does, but cuts none."""
         inside = places_inside(items)
-        tokens, terms = list(_TOKEN.finditer(text.replace("’", "'"))), list[Item]()
+        tokens, terms = list(_TOKEN.finditer(text.translate(_AS_TYPED))), list[Item]()
         folded = _folded(token[0] for token in tokens)
         for first, token in enumerate(tokens):
             if (start := token.start()) in inside or (terms and start < terms[-1].end):

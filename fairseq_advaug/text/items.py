@@ -33,10 +33,16 @@ _OTHER_ADDRESS = (
 )
 _ATTRIBUTE = r"""\s+[\w:-]+(?:=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))?"""
 TAG = rf"</?[A-Za-z0-9][\w:.-]*+(?:(?=\s[^<>]*=)(?:{_ATTRIBUTE})++)?\s?/?>"
+# Markdown's bold, and a subtitle's {\an8}.
+_OTHER_TAG = (
+    r"(?<![\w*])\*\*(?=\w[^*]{0,300}\*\*)|(?<=\*\*\w[^*]{0,300})\*\*(?![\w*])"
+    r"|\{\\\w[^{}]{0,99}\}"
+)
 _PLACEHOLDER = (
     r"\$?\{\{ ?[\w.|-]+ ?\}\}|[$%#]?\{[\w.\[\]]*+(?:[!:,][^{}\s]{0,20})?\}"  # {name}, {{ name }}
     r"|(?<!\d)%(?:\d+\$|\(\w+\))?[-+#]?\d*(?:\.\d+)?(?:l{0,2}[diux]|[sfg@])(?![a-z])"  # printf
     r"|%[A-Z_]{2,}%|\$[A-Z_]{2,}\b|\\[nt]"
+    r"|(?<![\w`])`[^`\s]++`(?![\w`])"  # Markdown's code.
     r"|&(?!apos;|quot;)(?:[a-z]{2,8}|#\d+);"  # Text that Moses has escaped is full of those two.
 )
 EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*\d]\ufe0f?\u20e3)\X"
@@ -44,12 +50,15 @@ EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*\d]\ufe0f?\u20
 _NUMBER = rf"(?<!\d)(?!(?<=(?:\p{{Ll}}\p{{M}}*){{2}})\d(?![.,]?\d))(?:{numbers.PATTERN})"
 
 _ITEM = regex.compile(
-    rf"(?P<tag>{TAG})|(?P<address>{_BRACKETED_ADDRESS}(?![\w/#?])|{ADDRESS}|{_OTHER_ADDRESS})"
+    rf"(?P<tag>{TAG}|{_OTHER_TAG})"
+    rf"|(?P<address>{_BRACKETED_ADDRESS}(?![\w/#?])|{ADDRESS}|{_OTHER_ADDRESS})"
     rf"|(?P<placeholder>{_PLACEHOLDER})|(?P<emoji>{EMOJI})|(?P<number>{_NUMBER})"
 )
 _KINDS: tuple[ItemKind, ...] = ("number", "address", "tag", "placeholder", "emoji")
 # Most lines have none of these, and it is quick to tell.
-_HINT = regex.compile(r"[\p{N}@/<{%$&\\\u20e3\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w")
+_HINT = regex.compile(
+    r"[\p{N}@/<{%$&*`\\\u20e3\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w"
+)
 
 
 class Item(NamedTuple):
@@ -61,7 +70,7 @@ class Item(NamedTuple):
     @property
     def is_markup(self) -> bool:
         """Whether the sentence is whole without it."""
-        return self.kind in ("tag", "emoji") or self.text.startswith("\\")
+        return self.kind in ("tag", "emoji") or self.text.startswith(("\\", "&nbsp;"))
 
     @property
     def keys(self) -> list[str]:

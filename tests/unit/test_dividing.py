@@ -49,6 +49,7 @@ def test_a_line_is_cut_into_its_sentences(lang, marked):
         ("1. - [x] done. b) Next", "1. - [x] DONE. b) NEXT"),
         ("- Come here. - Why so?", "- COME HERE. - WHY SO?"),
         ("<li>one</li><li>two<br>three</li>", "<li>ONE</li><li>TWO<br>THREE</li>"),
+        ("| a dog | 12 | two cats |", "| A DOG | 12 | TWO CATS |"),
         ("\ufeffcafe\u0301\nau lait\r\n", "CAFÉ AU LAIT"),
     ],
 )
@@ -58,6 +59,12 @@ def test_what_surrounds_the_sentences_comes_back(line, expected):
 
 def test_quotes_are_left_to_a_model_that_writes_its_own():
     assert mock_translator(lambda _: "“Go!” he said.").translate(["„Jdi!“"]) == ["“Go!” he said."]
+
+
+@pytest.mark.parametrize("stray", ["Go) in).", 'Go "" "".', 'Go for a "Fort.'])
+def test_stray_marks_are_not_the_models_own_quotes(stray):
+    translator = mock_translator(lambda text: "Go!" if text == "Jdi!" else stray)
+    assert translator.translate(["„Jdi!“", "(Jdi!)"]) == ["„Go!“", "(Go!)"]
 
 
 def test_text_without_letters_is_copied():

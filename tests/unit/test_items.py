@@ -55,7 +55,16 @@ def test_a_number_may_be_written_as_the_target_writes_it(source, translation):
 
 
 @pytest.mark.parametrize(
-    "line", ["ni3 hao3 ma", "a < b and c > d", "man &apos;s", "e.g. so", "ng'ombe {a b}"]
+    "line",
+    [
+        "ni3 hao3 ma",
+        "a < b and c > d",
+        "man &apos;s",
+        "e.g. so",
+        "ng'ombe {a b}",
+        "d**n s**t",
+        "``a`` o`ko`",
+    ],
 )
 def test_ordinary_text_has_no_items(line):
     assert not find_items(line)
@@ -74,6 +83,10 @@ def test_ordinary_text_has_no_items(line):
         ("<i>Hi</i> 12 cats of <b>{name}</b> too", "<i>HI</i> 12 CATS OF <b>{name}</b> TOO"),
         ("A case (123) of COVID-19", "A CASE (123) OF COVID-19"),
         ("We like it 👨‍👩‍👧 a lot", "WE LIKE IT 👨‍👩‍👧 A LOT"),
+        ("A **small dog** runs.", "A **SMALL DOG** RUNS."),
+        (r"{\an8}A dog runs.", r"{\an8}A DOG RUNS."),
+        ("We call `run_all()` now.", "WE CALL `run_all()` NOW."),
+        ("Two&nbsp;cats sleep.", "TWO&nbsp;CATS SLEEP."),
         (r"One\ntwo", r"ONE\nTWO"),
         ("Ẹ wo www.Ilé.ng/ọ̀nà ní ọdún 2019.", "Ẹ WO www.Ilé.ng/ọ̀nà NÍ ỌDÚN 2019."),
         ("价格是1299元，见<b>这里</b>。", "价格是1299元见<b>这里</b>。"),
@@ -194,6 +207,12 @@ def test_a_term_gets_its_translation(model, line, expected):
     assert mock_translator(model).translate([line], glossary=TERMS) == [expected]
 
 
+def test_a_term_matches_a_word_processors_hyphen_and_apostrophe():
+    terms = {"e-mail": "post", "o'clock": "hours"}
+    found = mock_translator().translate(["an e\u2011mail at one o’clock"], glossary=terms)
+    assert found == ["AN post AT ONE hours"]
+
+
 def test_a_term_takes_the_place_of_the_models_own_word(caplog):
     translator = mock_translator(lambda text: " ".join(shouting(text).split()[::-1]))
     assert translator.translate(["a dog runs far"], glossary=TERMS) == ["FAR RUNS hound A"]
@@ -216,7 +235,11 @@ def test_a_glossary_is_read_as_prepare_reads_pairs(tmp_path, name, content):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("dog\thound\ndog\tcur\n", "'hound' and as 'cur'"), ("dog\thound\ncat\t\n", "'cat' in one")],
+    [
+        ("dog\thound\ndog\tcur\n", "'hound' and as 'cur'"),
+        ("dog\thound\ncat\t\n", "'cat' in one"),
+        ("", "no terms"),
+    ],
 )
 def test_a_glossary_that_leaves_a_doubt_is_refused(tmp_path, content, message):
     (tmp_path / "terms.tsv").write_text(content)
