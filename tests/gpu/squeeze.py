@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-UNUSED = ("fairseq/examples/", "lxml/objectify.")
+UNUSED = ("fairseq/examples/", "fairseq/libnat.", "fairseq/libbase.", "lxml/objectify.")
 
 folder, archive = map(Path, sys.argv[1:])
 with tarfile.open(archive, "w:xz") as packed:
