@@ -125,19 +125,11 @@ def _write_ctranslate2(model: "_Model", folder: Path, scratch: Path) -> None:
             "and give that folder to `ct2-transformers-converter --model`"
         )
     if not is_translation_model(model.state):
-        _convert_other_task(model, folder, scratch)
-        return
+        task = model.state["cfg"]["task"]["_name"]
+        raise UsageError(f"{model.name} is of --task {task}; export it with --format fairseq")
     trained, built = model.checked()
     manifest = model.manifest(trained, built, "ctranslate2")
-    # With the tags in its dictionaries, a model of any task converts as one of the plain task.
-    for side in fingerprints.SIDES:
-        dictionary = getattr(trained.task, f"{side}_dictionary")
-        symbols = dictionary.symbols[dictionary.nspecial :]
-        text = "".join(f"{symbol} 1 #fairseq:overwrite\n" for symbol in symbols)
-        (scratch / f"dict.{side}.txt").write_text(text, encoding="utf-8")
-    task: State = {"_name": "translation", "source_lang": "source", "target_lang": "target"}
-    task |= {"lang_tok_replacing_bos_eos": False, "lang_dict": None}
-    model.convert(folder, scratch, task, scratch, has_tags=manifest.tags != Tags())
+    _convert(model, trained, folder, scratch)
     if set(manifest.langs) != set(recorded_langs(model.data) or ()):
         logger.warning(
             f"warning: {model.data} has no tokeniser for {'-'.join(manifest.langs)}, so the export "
@@ -150,18 +142,30 @@ def _write_ctranslate2(model: "_Model", folder: Path, scratch: Path) -> None:
     logger.info(f"the export translates {manifest.source_lang} to {manifest.target_lang}")
 
 
-def _convert_other_task(model: "_Model", folder: Path, scratch: Path) -> None:
-    """Such as an LM, or `multilingual_translation`. CTranslate2 knows some that we do not."""
-    model.require_dictionaries()
-    task, pairs = model.state["cfg"]["task"], fingerprints.trained_pairs(model.state)
-    langs = model.options.langs
-    if any(langs) and not all(langs):
-        raise UsageError("name the pair with both -s and -t")
-    named = {"source_lang": langs[0], "target_lang": langs[1]} if all(langs) else {}
-    model.convert(folder, scratch, task | named, model.data)
-    logger.warning(f"warning: the export of --task {task['_name']} takes and returns pieces")
-    if len(pairs) > 1 and not named:
-        logger.warning(f"warning: it holds {'-'.join(pairs[0])} alone; -s and -t name another pair")
+def _convert(model: "_Model", trained: TrainedModel, folder: Path, scratch: Path) -> None:
+    from ctranslate2.converters import FairseqConverter
+
+    # With the tags in its dictionaries, a model of any task converts as one of the plain task.
+    for side in fingerprints.SIDES:
+        dictionary = getattr(trained.task, f"{side}_dictionary")
+        symbols = dictionary.symbols[dictionary.nspecial :]
+        text = "".join(f"{symbol} 1 #fairseq:overwrite\n" for symbol in symbols)
+        (scratch / f"dict.{side}.txt").write_text(text, encoding="utf-8")
+    # The converter wants all settings in one flat Namespace.
+    cfg, path = model.state["cfg"], scratch / "model.pt"
+    settings = cfg["model"] | cfg["task"] | dict.fromkeys(("_name", "arch"), cfg["model"]["_name"])
+    settings |= {"task": "translation", "source_lang": "source", "target_lang": "target"}
+    settings |= {"lang_tok_replacing_bos_eos": False, "lang_dict": None}
+    path.write_bytes(_serialised({**model.state, "args": Namespace(**settings)}))
+    has_tags = trained.tags != Tags()
+    converter = FairseqConverter(str(path), str(scratch), no_default_special_tokens=has_tags)
+    try:
+        converter.convert(str(folder), quantization=model.options.quantization, force=True)
+    except (ValueError, RuntimeError, AttributeError, FileNotFoundError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise UsageError(
+            f"CTranslate2 cannot convert {model.name} with --data {model.data}: {cause}"
+        ) from None
 
 
 _FOLDER_WRITERS = {
@@ -191,15 +195,12 @@ class _Model:
             lenpen = inheritance.lenpen_of(last_state["extra_state"], last)
         return cls(state, str(last), options.data or own, lenpen, options)
 
-    def require_dictionaries(self) -> None:
+    def checked(self) -> tuple[TrainedModel, FairseqModule]:
+        """Refuse dictionaries that are not the model's, and take the fingerprint of its own."""
         if not any(self.data.glob("dict*.txt")):
             raise UsageError(
                 f"{self.data} has no dictionaries; name the model's data folder with --data"
             )
-
-    def checked(self) -> tuple[TrainedModel, FairseqModule]:
-        """Refuse dictionaries that are not the model's, and take the fingerprint of its own."""
-        self.require_dictionaries()
         trained = TrainedModel(self.state, self.name, BinaryFolder(self.data, *self._pair()))
         built = trained.build()
         self.state["extra_state"][fingerprints.KEY] = fingerprints.of_task(trained.own_task)
@@ -238,28 +239,6 @@ class _Model:
 
     def _has_dictionaries(self, langs: tuple[str, str]) -> bool:
         return all(BinaryFolder(self.data, *langs).dictionary(lang).is_file() for lang in langs)
-
-    def convert(
-        self, folder: Path, scratch: Path, task: State, dictionaries: Path, has_tags: bool = False
-    ) -> None:
-        from ctranslate2.converters import FairseqConverter
-
-        # The converter wants all settings in one flat Namespace.
-        model = self.state["cfg"]["model"]
-        settings = {**model, **self.state["cfg"]["task"], **task, "task": task["_name"]}
-        settings |= {"_name": model["_name"], "arch": model["_name"]}
-        path = scratch / "model.pt"
-        path.write_bytes(_serialised({**self.state, "args": Namespace(**settings)}))
-        converter = FairseqConverter(
-            str(path), str(dictionaries), no_default_special_tokens=has_tags
-        )
-        try:
-            converter.convert(str(folder), quantization=self.options.quantization, force=True)
-        except (ValueError, RuntimeError, AttributeError, FileNotFoundError) as error:
-            cause = " ".join(str(error).split())[:300]
-            raise UsageError(
-                f"CTranslate2 cannot convert {self.name} with --data {self.data}: {cause}"
-            ) from None
 
 
 def _serialised(state: State) -> bytes:

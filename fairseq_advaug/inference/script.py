@@ -1,14 +1,12 @@
-"""Gives a CTranslate2 export its own `translate.py`, with copies of the modules that this runs."""
+"""Gives a CTranslate2 export its own `translate.py`, with a copy of the code that this runs."""
 
-import ast
 import shutil
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-# The command, and what it imports only when it runs. The rest follows from their imports.
-_STARTS = ("cli/translate.py", "inference/loading.py")
+# These hold all that it imports. What needs torch in them is imported late, and never by it.
+_FOLDERS = (".", "cli", "common", "corpus", "inference", "readers", "text")
 _LIBRARIES = (
     "babel",
     "ctranslate2",
@@ -41,7 +39,7 @@ except ModuleNotFoundError as error:
 
 
 def write_script(folder: Path) -> None:
-    for module in _needed_modules():
+    for module in (each for name in _FOLDERS for each in (_PACKAGE / name).glob("*.py")):
         copy = folder / "lib" / module.relative_to(_PACKAGE.parent)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(module, copy)
@@ -49,24 +47,3 @@ def write_script(folder: Path) -> None:
     # Another version of a tokeniser might cut text otherwise.
     pins = (f"{name}=={metadata.version(name).partition('+')[0]}\n" for name in _LIBRARIES)
     (folder / "requirements.txt").write_text("".join(pins), encoding="utf-8")
-
-
-def _needed_modules() -> set[Path]:
-    waiting = [path for pattern in _STARTS for path in _PACKAGE.glob(pattern)]
-    found: set[Path] = set()
-    while waiting:
-        if (module := waiting.pop()) not in found and module.is_file():
-            found.add(module)
-            waiting += [module.with_name("__init__.py"), _PACKAGE / "__init__.py"]
-            waiting += _imported_at_top(module)
-    return found
-
-
-def _imported_at_top(module: Path) -> Iterator[Path]:
-    """The files that its imports from this package may mean. What needs torch is imported late."""
-    for node in ast.parse(module.read_bytes()).body:
-        if isinstance(node, ast.ImportFrom) and node.module:
-            for name in (node.module, *(f"{node.module}.{each.name}" for each in node.names)):
-                if name.startswith(f"{_PACKAGE.name}."):
-                    path = _PACKAGE.parent.joinpath(*name.split("."))
-                    yield from (path.with_suffix(".py"), path / "__init__.py")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from fairseq_advaug.text.languages import language_code
+from fairseq_advaug.text.languages import IDEOGRAPH, language_code
 
 _SPACES = " \u00a0\u202f\u2009"
 _GROUPED = (
@@ -16,9 +16,8 @@ _GROUPED = (
 _PERCENT = "%‰٪％"
 _FRACTIONS = "¼-¾⅐-⅞"
 _MINUS = "-−–"
-_IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 # After a word it is a hyphen, unless that is of Chinese or Japanese, which leave no space.
-_SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{_IDEOGRAPH})\p{{Lo}})[{_MINUS}+±]"
+_SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{IDEOGRAPH.pattern})\p{{Lo}})[{_MINUS}+±]"
 # One number with its sign and its unit, or a time, a date or a range.
 PATTERN = (
     rf"(?:{_SIGN})?(?:\p{{Sc}}|(?<!\S)[%.])?"

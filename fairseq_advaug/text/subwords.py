@@ -209,9 +209,7 @@ class BPESegmenter(Segmenter):
     A byte's piece never ends its word, except that of the space, so 256 of them are enough.
     """
 
-    def __init__(
-        self, path: Path, known: Collection[str] | None = None, byte_pieces: bool = False
-    ) -> None:
+    def __init__(self, path: Path, known: Collection[str] | None, byte_pieces: bool) -> None:
         super().__init__(known, byte_pieces)
         codes = path.read_text(encoding="utf-8")
         self._bpe = None if codes == CODES_HEADER else BPE(io.StringIO(codes))
@@ -268,21 +266,16 @@ class BPESegmenter(Segmenter):
 class UnigramSegmenter(Segmenter):
     """Applies a SentencePiece model."""
 
-    def __init__(
-        self, path: Path, known: Collection[str] | None = None, byte_pieces: bool = False
-    ) -> None:
+    def __init__(self, path: Path, known: Collection[str] | None, byte_pieces: bool) -> None:
         super().__init__(known, byte_pieces)
         self._model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
-
-    def __len__(self) -> int:
-        return len(self._model)
 
     def split(self, words: list[str]) -> list[str]:
         """All at once: in a folder that does not escape ▁, a word's pieces depend on the next."""
         return self._split(words)
 
     def spare_pieces(self, seen: Collection[str]) -> list[str]:
-        return self._model.id_to_piece(list(range(len(self))))
+        return self._model.id_to_piece(list(range(len(self._model))))
 
     def can_make(self, piece: str) -> bool:
         return len(piece) == 1 or not self._model.is_unknown(self._model.piece_to_id(piece))

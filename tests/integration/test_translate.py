@@ -282,21 +282,13 @@ def test_a_bundle_is_fine_tuned_by_its_own_instructions(data, text, tmp_path, ar
     torch.testing.assert_close(after, before, atol=1e-4, rtol=1e-4)
 
 
-def test_a_model_of_another_task_is_converted_or_the_cause_is_named(data, lms, tmp_path):
+def test_a_model_of_another_task_is_refused_by_its_name(data, lms, tmp_path):
     pytest.importorskip("ctranslate2")
-    flags = ["--format=ctranslate2", "--output"]
-    result = cli("export", lms / "src" / "checkpoint_best.pt", *flags, tmp_path / "lm")
-    assert result.returncode == 0 and "takes and returns pieces" in result.stderr
-
-    task = ["--task=multilingual_translation", "--arch=multilingual_transformer"]
-    task += ["--lang-pairs=src-tgt,tgt-src", "--disable-validation"]
-    train(data, tmp_path, *STOCK, *task, updates=1)
-    command = ["export", tmp_path / "checkpoint_last.pt", *flags]
-    assert "src-tgt alone" in cli(*command, tmp_path / "first").stderr
-    succeeds(*command, tmp_path / "second", "-s=tgt", "-t=src")
-    models = [(tmp_path / name / "model.bin").read_bytes() for name in ("first", "second")]
-    assert models[0] != models[1]
-    assert "--task multilingual_translation" in refusal(*command, tmp_path / "x", "--format=bundle")
+    lm, output = lms / "src" / "checkpoint_best.pt", ["--output", tmp_path / "out"]
+    assert "--task language_modeling" in refusal("export", lm, *output, "--format=ctranslate2")
+    assert "--task language_modeling" in refusal(
+        "export", lm, *output, "--format=bundle", "--data", data
+    )
 
 
 def test_a_stock_data_folder_gives_no_tokeniser_and_says_so(data, trained, tmp_path):
