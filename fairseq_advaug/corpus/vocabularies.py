@@ -12,10 +12,11 @@ from fairseq_advaug.common.lines import progress
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.corpus.shared_text import SharedText
+from fairseq_advaug.corpus.subword_learning import learn_codes, learn_unigrams
 from fairseq_advaug.readers.base import ParallelText
 from fairseq_advaug.text.casing import in_small_letters
 from fairseq_advaug.text.same import sentence_key
-from fairseq_advaug.text.subwords import MARKER, learn_codes, learn_unigrams, words_of
+from fairseq_advaug.text.subwords import MARKER, words_of
 
 logger = logging.getLogger(__name__)
 

@@ -1,19 +1,14 @@
 """Words to pieces and back, through subword-nmt or SentencePiece."""
 
-import contextlib
 import io
 import re
-import sys
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import sentencepiece
 from subword_nmt.apply_bpe import BPE
-from subword_nmt.learn_bpe import learn_bpe
 
-from fairseq_advaug.errors import UsageError
 from fairseq_advaug.text.reversible import UNUSUAL_GAP
 
 MARKER = "@@"  # Ends a BPE piece that its word goes on after. Alone, it stands for UNUSUAL_GAP.
@@ -22,12 +17,9 @@ CODES_HEADER = "#version: 0.2\n"
 # Text that fairseq would take for the BPE marker or for one of its special symbols.
 RESERVED = re.compile(r"@@|<(?:/?s|pad|unk)>")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>(?:@@)?")
-_BYTES = 256
+BYTES = 256
 _MOST_CACHED_WORDS = 100_000
 _LONGEST_CACHED_WORD = 40  # In a script without spaces, a word may be a whole sentence.
-# SentencePiece learns from a sample, as it needs some 20 bytes for each character of the text.
-_SAMPLED_CHARACTERS_A_PIECE = 500
-_LEAST_SAMPLED_CHARACTERS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -56,65 +48,13 @@ class _Escapes:
 
 
 # By whether the folder has byte pieces. One without them may be older than the further escapes.
-_ESCAPES = {
+ESCAPES = {
     False: _Escapes.of(RESERVED.pattern, "<@"),
     True: _Escapes.of(
         rf"{RESERVED.pattern}|<0x[0-9A-F]{{2}}>|</w>|{WORD_START}", f"<@{WORD_START}"
     ),
 }
 NO_ESCAPES = _Escapes(re.compile("(?!)"), re.compile("(?!)"))
-
-
-def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = False) -> str:
-    """The text of a codes file. It has fewer merges if no further pair occurs twice."""
-    words = [word for word in word_counts if word != UNUSUAL_GAP]
-    if merges == 0 or all(len(word) == 1 for word in words):
-        return CODES_HEADER  # subword-nmt crashes when there is no pair at all.
-    escaped = zip(words, _ESCAPES[byte_pieces].apply(words), strict=True)
-    vocabulary = (f"{text} {word_counts[word]}" for word, text in escaped)
-    codes = io.StringIO()
-    # Its progress bar cannot be turned off, and would fill a log file.
-    with contextlib.redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO()):
-        learn_bpe(vocabulary, codes, merges, is_dict=True)
-    return codes.getvalue()
-
-
-def learn_unigrams(counts: Counter[str], size: int, byte_pieces: bool = False) -> bytes:
-    """A SentencePiece model, which is smaller if the words have fewer pieces to offer."""
-    counts = _thinned(counts, max(size * _SAMPLED_CHARACTERS_A_PIECE, _LEAST_SAMPLED_CHARACTERS))
-    model, escaped = io.BytesIO(), _ESCAPES[byte_pieces].apply(counts)
-    try:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=map("{}\t{}".format, escaped, counts.values()),
-            input_format="tsv",
-            model_writer=model,
-            vocab_size=size + _BYTES * byte_pieces,
-            byte_fallback=byte_pieces,
-            hard_vocab_limit=False,
-            max_sentence_length=1 << 20,  # It would skip a paragraph without spaces.
-            normalization_rule_name="identity",  # NFKC would alter Chinese punctuation.
-            minloglevel=2,
-        )
-    except RuntimeError as error:
-        raise UsageError(
-            f"--sentencepiece {size} does not fit this text; try a larger size "
-            f"({str(error).rpartition('] ')[2].partition('. Increase')[0]}"
-            f"{f', counting {_BYTES} for bytes' if byte_pieces else ''})"
-        ) from None
-    return model.getvalue()
-
-
-def _thinned(counts: Counter[str], most_characters: int) -> Counter[str]:
-    """Every so many of the words' occurrences, so that rare and common ones keep their shares."""
-    characters = sum((len(word) + 1) * count for word, count in counts.items())
-    share = min(most_characters / max(characters, 1), 1)
-    kept: Counter[str] = Counter()
-    seen = 0
-    for word, count in counts.items():
-        if taken := int((seen + count) * share) - int(seen * share):
-            kept[word] = taken
-        seen += count
-    return kept
 
 
 def words_of(line: str) -> list[str]:
@@ -127,7 +67,7 @@ class Segmenter:
 
     def __init__(self, known: Collection[str] | None, byte_pieces: bool) -> None:
         self._known, self._byte_pieces = known, byte_pieces
-        self._escapes = _ESCAPES[byte_pieces]
+        self._escapes = ESCAPES[byte_pieces]
         self._longest = max(map(len, known or " "))
         self._remembered: dict[str, list[str]] = {}
 
@@ -218,7 +158,7 @@ class BPESegmenter(Segmenter):
         characters = {character for piece in seen for character in self._text(piece)}
         return [
             *(character + end for character in sorted(characters) for end in ("", MARKER)),
-            *([MARKER, *map(self._byte_piece, range(_BYTES))] if self._byte_pieces else []),
+            *([MARKER, *map(self._byte_piece, range(BYTES))] if self._byte_pieces else []),
         ]
 
     def can_make(self, piece: str) -> bool:

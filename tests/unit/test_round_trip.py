@@ -8,9 +8,9 @@ import pytest
 from harness import ROOT, cli, refusal, succeeds
 
 from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.subword_learning import learn_unigrams
 from fairseq_advaug.text import languages
 from fairseq_advaug.text.dictionary import read_dictionary
-from fairseq_advaug.text.subwords import learn_unigrams
 from fairseq_advaug.text.words import Tokenizer
 
 HARD = [
