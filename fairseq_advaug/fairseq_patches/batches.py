@@ -1,6 +1,5 @@
 """Batches that fairseq drops, or orders otherwise on resuming."""
 
-import functools
 import inspect
 from collections.abc import Iterable
 from typing import Any
@@ -9,26 +8,24 @@ import numpy as np
 from fairseq.data import FairseqDataset, data_utils
 from fairseq.tasks import FairseqTask
 
-from fairseq_advaug.fairseq_patches.repairs import probing, repair
+from fairseq_advaug.fairseq_patches.repairs import around, probing, repair
 
 
 @repair("last-batch", "the last batch is dropped unless its size is a multiple of 8")
 def _keep_last_batch() -> bool:
-    stock_batch_by_size = data_utils.batch_by_size
-    if len(stock_batch_by_size(np.arange(3), lambda _: 1, required_batch_size_multiple=8)) > 0:
+    if len(data_utils.batch_by_size(np.arange(3), lambda _: 1, required_batch_size_multiple=8)) > 0:
         return False
 
-    @functools.wraps(stock_batch_by_size)
-    def batch_by_size(indices: Iterable[int], *args: Any, **kwargs: Any) -> list[Any]:
+    @around(data_utils, "batch_by_size")
+    def batch_by_size(stock: Any, indices: Iterable[int], *args: Any, **kwargs: Any) -> list[Any]:
         order = indices if isinstance(indices, np.ndarray) else np.fromiter(indices, np.int64)
         if len(order) == 0:
             return []  # The faulty code would look at a last batch that is not there.
-        batches = list(stock_batch_by_size(order, *args, **kwargs))
+        batches = list(stock(order, *args, **kwargs))
         # Batches are consecutive slices of `order`, so the dropped one is what remains.
         dropped = order[sum(map(len, batches)) :]
         return [*batches, dropped] if len(dropped) > 0 else batches
 
-    data_utils.batch_by_size = batch_by_size
     return True
 
 
@@ -55,11 +52,10 @@ def _batches_depend_on_starting_epoch() -> bool:
 def _resume_with_first_epochs_batches() -> bool:
     if not _batches_depend_on_starting_epoch():
         return False
-    stock_get_iterator = FairseqTask.get_batch_iterator
-    signature = inspect.signature(stock_get_iterator)
+    signature = inspect.signature(FairseqTask.get_batch_iterator)
 
-    @functools.wraps(stock_get_iterator)
-    def get_batch_iterator(task: Any, *args: Any, **kwargs: Any) -> Any:
+    @around(FairseqTask, "get_batch_iterator")
+    def get_batch_iterator(stock: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
         call = signature.bind(task, *args, **kwargs)
         call.apply_defaults()
         dataset, epoch = call.arguments["dataset"], call.arguments["epoch"]
@@ -70,13 +66,12 @@ def _resume_with_first_epochs_batches() -> bool:
             and not getattr(task.cfg, "rebuild_batches", False)
         )
         if epoch <= 1 or not keeps_first_batches or dataset in task.dataset_to_epoch_iter:
-            return stock_get_iterator(task, *args, **kwargs)
+            return stock(task, *args, **kwargs)
         # An unbroken run made its iterator in epoch 1 and has only advanced it since.
         call.arguments["epoch"] = 1
-        iterator = stock_get_iterator(*call.args, **call.kwargs)
+        iterator = stock(*call.args, **call.kwargs)
         iterator.epoch = epoch
         dataset.set_epoch(epoch)
         return iterator
 
-    FairseqTask.get_batch_iterator = get_batch_iterator
     return True

@@ -1,12 +1,12 @@
 """Tells a model whether it is being built for a checkpoint, which fairseq knows but keeps back."""
 
-import functools
 from contextvars import ContextVar
 from typing import Any
 
 from fairseq import models
 
-_stock_build = models.build_model
+from fairseq_advaug.fairseq_patches.repairs import around
+
 _for_checkpoint = ContextVar("for_checkpoint", default=False)
 
 
@@ -14,13 +14,10 @@ def is_for_checkpoint() -> bool:
     return _for_checkpoint.get()
 
 
-@functools.wraps(_stock_build)
-def _build_model(cfg: Any, task: Any, from_checkpoint: bool = False) -> Any:
+@around(models, "build_model")
+def _build_model(stock: Any, cfg: Any, task: Any, from_checkpoint: bool = False) -> Any:
     token = _for_checkpoint.set(from_checkpoint)
     try:
-        return _stock_build(cfg, task, from_checkpoint)
+        return stock(cfg, task, from_checkpoint)
     finally:
         _for_checkpoint.reset(token)
-
-
-models.build_model = _build_model

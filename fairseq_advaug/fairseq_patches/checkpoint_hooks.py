@@ -1,12 +1,14 @@
 """Lets the plugin add to each checkpoint that fairseq writes, and see each that it reads."""
 
-import functools
 from collections.abc import Callable
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 from fairseq import checkpoint_utils
 from fairseq.trainer import Trainer
+
+from fairseq_advaug.fairseq_patches.repairs import around
 
 
 def tie_checkpoints_to_tasks(
@@ -17,9 +19,6 @@ def tie_checkpoints_to_tasks(
     `check(state, path, task)` then sees each checkpoint that training or generating reads for a
     task, before its weights are loaded. fairseq has no hook for either.
     """
-    stock_state, stock_load = Trainer.state_dict, Trainer.load_checkpoint
-    stock_read = checkpoint_utils.load_checkpoint_to_cpu
-    stock_load_ensemble = checkpoint_utils.load_model_ensemble_and_task
     loading_for: ContextVar[Any] = ContextVar("loading_for", default=None)
 
     def for_task(task: Any, load: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -29,29 +28,46 @@ def tie_checkpoints_to_tasks(
         finally:
             loading_for.reset(token)
 
-    @functools.wraps(stock_state)
-    def state_dict(trainer: Any) -> dict[str, Any]:
-        state = stock_state(trainer)
-        state["extra_state"][key] = describe(trainer.task)
-        return state
+    _store_in_checkpoints(key, lambda trainer: describe(trainer.task))
 
-    @functools.wraps(stock_read)
-    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        state = stock_read(path, *args, **kwargs)
+    @around(checkpoint_utils, "load_checkpoint_to_cpu")
+    def read(stock: Any, path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        state = stock(path, *args, **kwargs)
         if (task := loading_for.get()) is not None:
             check(state, str(path), task)
         return state
 
-    @functools.wraps(stock_load)
-    def load_checkpoint(trainer: Any, *args: Any, **kwargs: Any) -> Any:
-        return for_task(trainer.task, stock_load, trainer, *args, **kwargs)
+    @around(Trainer, "load_checkpoint")
+    def load(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
+        return for_task(trainer.task, stock, trainer, *args, **kwargs)
 
-    @functools.wraps(stock_load_ensemble)
-    def load_model_ensemble_and_task(
-        filenames: Any, arg_overrides: Any = None, task: Any = None, *args: Any, **kwargs: Any
+    @around(checkpoint_utils, "load_model_ensemble_and_task")
+    def load_ensemble(
+        stock: Any,
+        filenames: Any,
+        arg_overrides: Any = None,
+        task: Any = None,
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
-        return for_task(task, stock_load_ensemble, filenames, arg_overrides, task, *args, **kwargs)
+        return for_task(task, stock, filenames, arg_overrides, task, *args, **kwargs)
 
-    Trainer.state_dict, Trainer.load_checkpoint = state_dict, load_checkpoint
-    checkpoint_utils.load_checkpoint_to_cpu = load_checkpoint_to_cpu
-    checkpoint_utils.load_model_ensemble_and_task = load_model_ensemble_and_task
+
+def hand_down(key: str, inherit: Callable[[dict[str, Any], Path, Any], Any]) -> None:
+    """Store `inherit(extra_state, path, task)` of the loaded checkpoint in every later one."""
+    _store_in_checkpoints(key, lambda trainer: vars(trainer).get(key))
+
+    @around(Trainer, "load_checkpoint")
+    def load(stock: Any, trainer: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
+        if (extra_state := stock(trainer, filename, *args, **kwargs)) is not None:
+            vars(trainer)[key] = inherit(extra_state, Path(filename), trainer.task)
+        return extra_state
+
+
+def _store_in_checkpoints(key: str, value_of: Callable[[Trainer], Any]) -> None:
+    @around(Trainer, "state_dict")
+    def state_dict(stock: Any, trainer: Trainer) -> dict[str, Any]:
+        state = stock(trainer)
+        if (value := value_of(trainer)) is not None:
+            state["extra_state"][key] = value
+        return state

@@ -17,7 +17,7 @@ from fairseq.distributed.utils import _TensorPlaceholder
 from fairseq.file_io import PathManager
 from fairseq.trainer import Trainer
 
-from fairseq_advaug.fairseq_patches.repairs import raises, repair
+from fairseq_advaug.fairseq_patches.repairs import around, raises, repair
 
 
 def _numpy_value_types() -> list[Any]:
@@ -87,9 +87,9 @@ def _copy_checkpoints_whole() -> bool:
 
 @repair("ema-start", "--store-ema crashes on loading a checkpoint that has no EMA")
 def _start_missing_ema_from_model() -> bool:
-    stock_load = Trainer.load_checkpoint
     # It deletes the weights to save memory, and then starts the EMA from them.
-    if 'state["model"]' not in inspect.getsource(stock_load).partition('del state["model"]')[2]:
+    source = inspect.getsource(Trainer.load_checkpoint)
+    if 'state["model"]' not in source.partition('del state["model"]')[2]:
         return False
 
     def read_with_ema(read: Callable[..., Any], *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -97,16 +97,15 @@ def _start_missing_ema_from_model() -> bool:
         state["extra_state"].setdefault("ema", state["model"])
         return state
 
-    @functools.wraps(stock_load)
-    def load_checkpoint(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    @around(Trainer, "load_checkpoint")
+    def load_checkpoint(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
         if not trainer.cfg.ema.store_ema:
-            return stock_load(trainer, *args, **kwargs)
+            return stock(trainer, *args, **kwargs)
         usual_read = checkpoint_utils.load_checkpoint_to_cpu
         checkpoint_utils.load_checkpoint_to_cpu = functools.partial(read_with_ema, usual_read)
         try:
-            return stock_load(trainer, *args, **kwargs)
+            return stock(trainer, *args, **kwargs)
         finally:
             checkpoint_utils.load_checkpoint_to_cpu = usual_read
 
-    Trainer.load_checkpoint = load_checkpoint
     return True

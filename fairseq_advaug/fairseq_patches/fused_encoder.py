@@ -1,12 +1,11 @@
 """The fused encoder layer of PyPI's 0.12.2."""
 
-import functools
 from typing import Any
 
 import torch
 from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 
-from fairseq_advaug.fairseq_patches.repairs import repair
+from fairseq_advaug.fairseq_patches.repairs import around, repair
 
 _FUSED_PARAMETERS = tuple(
     f"{layer}_{kind}"
@@ -21,19 +20,17 @@ _FUSED_PARAMETERS = tuple(
     "and its unused parameters break DDP",
 )
 def _remove_fused_encoder_path() -> bool:
-    stock_init = TransformerEncoderLayerBase.__init__
-    if "can_use_fastpath" not in stock_init.__code__.co_names:
+    if "can_use_fastpath" not in TransformerEncoderLayerBase.__init__.__code__.co_names:
         return False
 
-    @functools.wraps(stock_init)
-    def init(self: Any, *args: Any, **kwargs: Any) -> None:
-        stock_init(self, *args, **kwargs)
+    @around(TransformerEncoderLayerBase, "__init__")
+    def init(stock: Any, self: Any, *args: Any, **kwargs: Any) -> None:
+        stock(self, *args, **kwargs)
         self.can_use_fastpath = False
         for name in _FUSED_PARAMETERS:
             delattr(self, name)
             setattr(self, name, torch.empty(0))  # TorchScript still compiles the dead branch.
 
-    TransformerEncoderLayerBase.__init__ = init
     # This override only fills the fused parameters and switches their path on.
     del TransformerEncoderLayerBase._load_from_state_dict
     return True
@@ -44,17 +41,15 @@ def _remove_fused_encoder_path() -> bool:
     "a checkpoint from PyPI's 0.12.2 has eight unused parameters in each encoder layer",
 )
 def _ignore_fused_parameters_in_checkpoints() -> bool:
-    stock_upgrade = TransformerEncoderLayerBase.upgrade_state_dict_named
     state = {f"layer.{parameter}": None for parameter in _FUSED_PARAMETERS}
-    stock_upgrade(None, state, "layer")
+    TransformerEncoderLayerBase.upgrade_state_dict_named(None, state, "layer")
     if not state:
         return False
 
-    @functools.wraps(stock_upgrade)
-    def upgrade_state_dict_named(self: Any, state_dict: dict[str, Any], name: str) -> None:
-        stock_upgrade(self, state_dict, name)
+    @around(TransformerEncoderLayerBase, "upgrade_state_dict_named")
+    def upgrade(stock: Any, self: Any, state_dict: dict[str, Any], name: str) -> None:
+        stock(self, state_dict, name)
         for parameter in _FUSED_PARAMETERS:
             state_dict.pop(f"{name}.{parameter}", None)
 
-    TransformerEncoderLayerBase.upgrade_state_dict_named = upgrade_state_dict_named
     return True

@@ -1,6 +1,7 @@
-"""The register of repairs, and what their probes need."""
+"""The register of repairs, what their probes need, and the one way to wrap fairseq's code."""
 
 import contextlib
+import functools
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -31,6 +32,16 @@ def repair(name: str, fault: str) -> Callable[[Callable[[], bool]], None]:
             _active.append(Repair(name, fault))
 
     return run
+
+
+def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a method or a module's function. The new one gets the old as its first argument."""
+
+    def replace(new: Callable[..., Any]) -> None:
+        stock = getattr(owner, name)
+        setattr(owner, name, functools.wraps(stock)(lambda *a, **k: new(stock, *a, **k)))
+
+    return replace
 
 
 @contextlib.contextmanager

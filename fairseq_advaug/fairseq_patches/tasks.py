@@ -1,12 +1,11 @@
 """fairseq's translation tasks."""
 
-import functools
 from typing import Any
 
 from fairseq.tasks import translation
 from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
 
-from fairseq_advaug.fairseq_patches.repairs import repair
+from fairseq_advaug.fairseq_patches.repairs import around, repair
 
 
 @repair("mbart-task", "translation_from_pretrained_bart reads settings that it never stores")
@@ -20,14 +19,12 @@ def _give_mbart_task_its_args() -> bool:
 
 @repair("split-parts", "data with a train1 crashes unless --upsample-primary is given")
 def _count_primary_part_once() -> bool:
-    stock_load = translation.load_langpair_dataset
     if translation.TranslationConfig.upsample_primary > 0:
         return False
 
-    @functools.wraps(stock_load)
-    def load_langpair_dataset(*args: Any, upsample_primary: int = 1, **kwargs: Any) -> Any:
+    @around(translation, "load_langpair_dataset")
+    def load(stock: Any, *args: Any, upsample_primary: int = 1, **kwargs: Any) -> Any:
         times = 1 if upsample_primary < 0 else upsample_primary
-        return stock_load(*args, upsample_primary=times, **kwargs)
+        return stock(*args, upsample_primary=times, **kwargs)
 
-    translation.load_langpair_dataset = load_langpair_dataset
     return True

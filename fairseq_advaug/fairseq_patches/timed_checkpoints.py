@@ -4,7 +4,6 @@ fairseq's own --save-interval-updates also validates, which would change the bes
 what --patience counts. These are only ever checkpoint_last.pt, so they change no result.
 """
 
-import functools
 import math
 import os
 import time
@@ -14,23 +13,23 @@ from fairseq import checkpoint_utils
 from fairseq.trainer import Trainer
 
 from fairseq_advaug.common.stock_training import SAVE_WITHIN_EPOCHS
+from fairseq_advaug.fairseq_patches.repairs import around
 
 LEAST_SECONDS = 60
 _TRAINING_TO_SAVING = 20  # So saving takes at most a twentieth of the time.
-_stock_iterator, _stock_step = Trainer.get_train_iterator, Trainer.train_step
 
 
-@functools.wraps(_stock_iterator)
-def _get_train_iterator(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+@around(Trainer, "get_train_iterator")
+def _get_train_iterator(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
     """fairseq-train calls this before each epoch."""
-    trainer.advaug_epoch = _stock_iterator(trainer, *args, **kwargs)
+    trainer.advaug_epoch = stock(trainer, *args, **kwargs)
     trainer.advaug_next_save = time.monotonic() + LEAST_SECONDS
     return trainer.advaug_epoch
 
 
-@functools.wraps(_stock_step)
-def _train_step(trainer: Any, *args: Any, **kwargs: Any) -> Any:
-    logs = _stock_step(trainer, *args, **kwargs)
+@around(Trainer, "train_step")
+def _train_step(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    logs = stock(trainer, *args, **kwargs)
     if os.environ.get(SAVE_WITHIN_EPOCHS) == "1" and _is_due(trainer):
         start = time.monotonic()
         checkpoint_utils.save_checkpoint(
@@ -50,6 +49,3 @@ def _is_due(trainer: Any) -> bool:
         trainer.get_num_updates() >= (limit or math.inf)
     )
     return time.monotonic() >= trainer.advaug_next_save and not is_sharded and not has_ended
-
-
-Trainer.get_train_iterator, Trainer.train_step = _get_train_iterator, _train_step

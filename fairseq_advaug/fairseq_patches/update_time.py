@@ -3,7 +3,6 @@
 Beside a captured step, that work would be most of an update's time.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -15,19 +14,15 @@ from fairseq.trainer import Trainer
 from torch import Tensor, nn
 
 from fairseq_advaug.common import devices
+from fairseq_advaug.fairseq_patches.repairs import around
 
 # The methods as fairseq has them, by their class and name. A benchmark puts them back.
 STOCK_METHODS: dict[tuple[type, str], Callable[..., Any]] = {}
 
 
 def _replaces(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
-    """The replacement gets fairseq's method as its first argument."""
-
-    def replace(method: Callable[..., Any]) -> None:
-        stock = STOCK_METHODS[owner, name] = getattr(owner, name)
-        setattr(owner, name, functools.wraps(stock)(lambda *a, **k: method(stock, *a, **k)))
-
-    return replace
+    STOCK_METHODS[owner, name] = getattr(owner, name)
+    return around(owner, name)
 
 
 def _master_copy(optimizer: Any) -> Tensor | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fairseq_advaug.checkpoints.stock import has_pointers
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.fairseq_patches.starting_point import hand_down
+from fairseq_advaug.fairseq_patches.checkpoint_hooks import hand_down
 from fairseq_advaug.inference.bundle import MODEL_NAMES, is_bundle, read_manifest
 
 POINTER_FLAGS = ["--task", "augmented_translation", "--augment", "pointers"]
