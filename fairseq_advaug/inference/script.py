@@ -5,7 +5,7 @@ from importlib import metadata
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-# These hold all that it imports. What needs torch in them is imported late, and never by it.
+# These hold all that the script imports. It never reaches their modules that need torch.
 _FOLDERS = (".", "cli", "common", "corpus", "inference", "readers", "text")
 _LIBRARIES = (
     "babel",
