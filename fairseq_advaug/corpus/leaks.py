@@ -11,15 +11,15 @@ from fairseq_advaug.corpus.binary import BinaryFolder, binarise
 from fairseq_advaug.corpus.record import HELD_OUT, TRAINED_ON_NAME
 from fairseq_advaug.corpus.trained_on import TrainedOn, TrainingText
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.text.same import Sentences
+from fairseq_advaug.text.same import SentenceSet
 
 LEFT_OUT_NAME = "left-out.txt"  # The lines of --leave-out.
 _HELD_OUT_FILE = re.compile(rf"(valid|test)\d*\.raw\..+|{re.escape(LEFT_OUT_NAME)}")
 
 
-def held_out_sentences(folder: Path) -> Sentences:
+def held_out_sentences(folder: Path) -> SentenceSet:
     files = [path for path in folder.iterdir() if _HELD_OUT_FILE.fullmatch(path.name)]
-    return Sentences(line for file in files for line in read_lines(file))
+    return SentenceSet(line for file in files for line in read_lines(file))
 
 
 def count_seen(folder: Path, files: Sequence[Path]) -> int:

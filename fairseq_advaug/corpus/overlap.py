@@ -11,7 +11,7 @@ from fairseq_advaug.corpus.trained_on import TrainedOn
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers import FORMATS, find_text
 from fairseq_advaug.readers.base import FileOptions, Pair, ParallelText
-from fairseq_advaug.text.same import Sentences
+from fairseq_advaug.text.same import SentenceSet
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Overlap:
     ) -> None:
         self._texts, self._keeps_split = held_out, screening.keep_split
         self._further = [x for file in screening.leave_out for x in _sentences_in(file, langs)]
-        self._held_out = Sentences(self._further)
+        self._held_out = SentenceSet(self._further)
         for text in held_out.values():
             self._held_out.update(side for pair in text.pairs() for side in pair)
         self._trained_on = self._inherited(like) if like else TrainedOn()
@@ -92,7 +92,7 @@ class Overlap:
 
     def _refuse_validation_as_test(self) -> None:
         valid = [text for name, text in self._texts.items() if name.startswith("valid")]
-        sources = Sentences(pair[0] for text in valid for pair in text.pairs())
+        sources = SentenceSet(pair[0] for text in valid for pair in text.pairs())
         for name, text in self._texts.items():
             if name.startswith("test"):
                 shared = sum(source in sources for source, _ in text.pairs())

@@ -22,7 +22,7 @@ from fairseq_advaug.experiments.stages.text import REPEATS_NAME, PreparedFolder,
 from fairseq_advaug.experiments.stages.training import has_trained_on
 from fairseq_advaug.runner.scheduler import in_order, run_stages
 from fairseq_advaug.runner.stage import Stage
-from fairseq_advaug.text.same import Sentences
+from fairseq_advaug.text.same import SentenceSet
 
 Prepared = dict[Vocabulary, Data]  # The first is the experiment's own.
 
@@ -117,7 +117,7 @@ def background_of(experiment: Experiment, data: Data, test: str) -> Background:
     """What a verdict on this test set must say of the data."""
     readable, record = data.readable(), Record.load(data.corpus.path)
     files, valid = readable.test_files(experiment)[test], readable.raw("valid")
-    in_validation = [*map(Sentences(read_lines(valid[0])).__contains__, read_lines(files[0]))]
+    in_validation = [*map(SentenceSet(read_lines(valid[0])).__contains__, read_lines(files[0]))]
     repeats = experiment.out / "text" / REPEATS_NAME
     is_held_out = any(stage.name == "text" for stage in in_order(data.made_by))
     held_back = sum(1 for _ in read_lines(repeats)) if is_held_out and repeats.is_file() else 0

@@ -21,7 +21,7 @@ def sentence_key(sentence: str) -> str:
     return _IGNORED.sub("", folded).replace("i\u0307", "i") or "".join(sentence.split())
 
 
-class Sentences:
+class SentenceSet:
     """A set of sentences in any languages, which knows each by its key. It holds no blank one."""
 
     def __init__(self, sentences: Iterable[str] = ()) -> None:

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from fairseq_advaug.text.same import Sentences
+from fairseq_advaug.text.same import SentenceSet
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from fairseq_advaug.text.same import Sentences
     ],
 )
 def test_case_punctuation_and_spacing_make_no_other_sentence(first, second):
-    assert first in Sentences([second]) and second in Sentences([first])
+    assert first in SentenceSet([second]) and second in SentenceSet([first])
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_case_punctuation_and_spacing_make_no_other_sentence(first, second):
     [("ọkọ̀", "ọkọ"), ("काम", "कम"), ("Room 12", "Room 13"), ("...", "?!"), ("", "")],
 )
 def test_letters_marks_and_digits_do(first, second):
-    assert not Sentences([first]).has_any([second, ""])
+    assert not SentenceSet([first]).has_any([second, ""])

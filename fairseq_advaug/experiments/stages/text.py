@@ -19,7 +19,7 @@ from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.stages.training import has_model
 from fairseq_advaug.readers.base import Pair, ParallelText
 from fairseq_advaug.runner.stage import KeptStage, Stage
-from fairseq_advaug.text.same import Sentences, sentence_key
+from fairseq_advaug.text.same import SentenceSet, sentence_key
 
 FINDINGS_NAME = "findings.json"
 REPEATS_NAME = "repeats.tsv"  # The pairs that share a sentence with a held-out one.
@@ -132,7 +132,7 @@ class HoldOut(DataStage):
                 "would be held out; give --validpref and --testpref, or --keep-split if all is new"
             )
         given = [text.pairs() for name, text in self.texts.items() if name != "train"]
-        taken = Sentences(side for pair in itertools.chain(*given) for side in pair)
+        taken = SentenceSet(side for pair in itertools.chain(*given) for side in pair)
         new = (pair for pair in pairs if trained_on is None or not trained_on.has_any(pair))
         return {pair for pair in new if all(pair) and not taken.has_any(pair)}
 
@@ -145,7 +145,7 @@ def hold_out(pairs: list[Pair], names: Sequence[str], fit: set[Pair]) -> dict[st
     """
     size = min(len({tuple(map(sentence_key, pair)) for pair in fit}) // _ONE_IN, _MOST_HELD_OUT)
     splits: dict[str, list[Pair]] = {name: [] for name in [*names, "train", "repeats"]}
-    taken, rest = Sentences(), []
+    taken, rest = SentenceSet(), []
     for pair in filter(all, random.Random(1).sample(pairs, len(pairs))):
         name = next((each for each in names if len(splits[each]) < size), None)
         if name and pair in fit and not taken.has_any(pair):
