@@ -18,7 +18,7 @@ from fairseq_advaug.runner.worker import Work
 
 # A server that has done the imports saves each stage some seconds. CUDA does not survive a fork.
 START_METHODS = {"cpu": "forkserver", "cuda": "spawn"}
-_PRELOADED = ["fairseq_cli.train", "fairseq_advaug"]
+_PRELOADED = ["fairseq_cli.train", "fairseq_advaug", "sacremoses"]
 _DEVICES = "CUDA_VISIBLE_DEVICES"
 
 

@@ -90,7 +90,8 @@ def warm_hydra(data):
 
     for module in ("corpus.prepare", "inference.export", "inference.fairseq_engine"):
         importlib.import_module(f"fairseq_advaug.{module}")  # And on the same late imports.
-    importlib.import_module("fairseq_cli.train")
+    for module in ("fairseq_cli.train", "sacremoses"):
+        importlib.import_module(module)
     flags = "--optimizer adam --lr-scheduler inverse_sqrt --arch advaug_transformer_tiny"
     flags += " --task augmented_translation --criterion advaug"
     parser = options.get_training_parser()
