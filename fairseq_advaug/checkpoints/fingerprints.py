@@ -15,11 +15,11 @@ from fairseq.tasks.language_modeling import LanguageModelingTask
 from fairseq.tasks.translation import TranslationTask
 from fairseq.tasks.translation_multi_simple_epoch import TranslationMultiSimpleEpochTask
 
-from fairseq_advaug import fairseq_patches
 from fairseq_advaug.checkpoints.reading import State
 from fairseq_advaug.common.settings import plain
 from fairseq_advaug.common.versioned import VERSION_KEY, from_later_release
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.fairseq_patches.checkpoint_hooks import tie_checkpoints_to_tasks
 
 logger = logging.getLogger(__name__)
 
@@ -138,4 +138,4 @@ def _check_in_fairseq(state: State, name: str, task: Any) -> None:
         logger.warning(f"loading {name} because {ALLOW_OTHER} is 1, although {difference}")
 
 
-fairseq_patches.tie_checkpoints_to_tasks(KEY, of_task, _check_in_fairseq)
+tie_checkpoints_to_tasks(KEY, of_task, _check_in_fairseq)

@@ -57,7 +57,8 @@ def _describe_installation() -> None:
 
     import torch
 
-    from fairseq_advaug import __version__, fairseq_patches
+    from fairseq_advaug import __version__
+    from fairseq_advaug.fairseq_patches.repairs import MENDED
     from fairseq_advaug.model.execution import has_bf16
 
     print(f"fairseq-advaug: {__version__}")
@@ -72,8 +73,8 @@ def _describe_installation() -> None:
         devices[torch.device("cuda", index)] = torch.cuda.get_device_name(index)
     for device, name in devices.items():
         print(f"device {device}: {name}, {'with' if has_bf16(device) else 'without'} bf16")
-    for repair in fairseq_patches.active_repairs():
-        print(f"repair {repair.name}: {repair.fault}")
+    for name, fault in MENDED.items():
+        print(f"repair {name}: {fault}")
     print(f"give fairseq's commands: --user-dir {shlex.quote(str(PLUGIN))}", flush=True)
 
 

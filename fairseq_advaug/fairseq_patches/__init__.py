@@ -23,7 +23,3 @@ from fairseq_advaug.fairseq_patches import (  # noqa: F401
     update_time,
     user_dir,
 )
-from fairseq_advaug.fairseq_patches.checkpoint_hooks import tie_checkpoints_to_tasks
-from fairseq_advaug.fairseq_patches.repairs import active_repairs
-
-__all__ = ["active_repairs", "tie_checkpoints_to_tasks"]

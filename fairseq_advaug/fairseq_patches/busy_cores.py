@@ -17,10 +17,11 @@ from typing import Any
 import torch
 from fairseq.trainer import Trainer
 
+from fairseq_advaug.fairseq_patches.repairs import around
+
 CPU_TIMES = Path("/proc/stat")
 _SECONDS_BETWEEN_LOOKS = 1
 _TOLERATED_CORES = 0.3  # Others may use this much more than our threads leave them.
-_stock_step = Trainer.train_step
 
 
 def _others_seconds() -> float:
@@ -62,13 +63,12 @@ class CoreSharing:
 _sharing = functools.cache(CoreSharing)
 
 
-@functools.wraps(_stock_step)
-def _train_step(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+def _train_step(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
     if not trainer.cuda:
         _sharing().look()
-    return _stock_step(trainer, *args, **kwargs)
+    return stock(trainer, *args, **kwargs)
 
 
 if CPU_TIMES.exists():  # On Linux.
-    Trainer.train_step = _train_step
+    around(Trainer, "train_step")(_train_step)
     os.register_at_fork(after_in_child=_sharing.cache_clear)

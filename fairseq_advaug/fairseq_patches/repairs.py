@@ -5,23 +5,10 @@ import functools
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
-
-@dataclass(frozen=True)
-class Repair:
-    """A fault of the installed fairseq that the plugin has mended in this process."""
-
-    name: str
-    fault: str
-
-
-_active: list[Repair] = []
-
-
-def active_repairs() -> list[Repair]:
-    return list(_active)
+# The faults of the installed fairseq that the plugin has mended in this process, by their names.
+MENDED: dict[str, str] = {}
 
 
 def repair(name: str, fault: str) -> Callable[[Callable[[], bool]], None]:
@@ -29,7 +16,7 @@ def repair(name: str, fault: str) -> Callable[[Callable[[], bool]], None]:
 
     def run(mend: Callable[[], bool]) -> None:
         if mend():
-            _active.append(Repair(name, fault))
+            MENDED[name] = fault
 
     return run
 

@@ -1,9 +1,11 @@
 """Tells the number of updates to a Transformer, for the curriculum, and to the task."""
 
+from typing import Any
+
 from fairseq.models.transformer import TransformerModelBase
 from fairseq.trainer import Trainer
 
-_stock_begin_epoch = Trainer.begin_epoch
+from fairseq_advaug.fairseq_patches.repairs import around
 
 
 def _remember_updates(model: TransformerModelBase, num_updates: int) -> None:
@@ -11,11 +13,11 @@ def _remember_updates(model: TransformerModelBase, num_updates: int) -> None:
     model.num_updates = num_updates
 
 
-def _begin_epoch(trainer: Trainer, epoch: int) -> None:
+@around(Trainer, "begin_epoch")
+def _begin_epoch(stock: Any, trainer: Trainer, epoch: int) -> None:
     trainer.task.updates_before_epoch = trainer.get_num_updates()
-    _stock_begin_epoch(trainer, epoch)
+    stock(trainer, epoch)
 
 
-Trainer.begin_epoch = _begin_epoch
 # On stock's class, because a stock model is wrapped only after its first step was given the count.
 TransformerModelBase.set_num_updates = _remember_updates

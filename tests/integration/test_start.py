@@ -43,7 +43,7 @@ def test_the_plugin_is_active_once_fairseq_is_imported(imports, monkeypatch):
         "assert 'advaug' in fairseq.criterions.CRITERION_REGISTRY\n"
         "assert 'augmented_translation' in fairseq.tasks.TASK_REGISTRY\n"
         "assert 'advaug_transformer_tiny' in fairseq.models.ARCH_MODEL_REGISTRY\n"
-        "assert 'checkpoint-loading' in [each.name for each in patches.active_repairs()]\n"
+        "assert 'checkpoint-loading' in patches.repairs.MENDED\n"
         "print(logging.root.level == logging.WARNING, logging.root.handlers)"
     )
     assert (result.stdout, result.stderr) == ("True []\n", "")
