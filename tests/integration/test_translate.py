@@ -346,7 +346,8 @@ def test_a_model_with_language_tags_works_for_a_named_pair(data, tmp_path, name)
     task = [flag.format(languages=languages) for flag in TAGGED[name]]
     own = [*pair, "--arch=mbart_base", *SMALL_SHAPE] if name == "mbart" else []
     # An untrained model's output is noise that depends on every symbol that it reads.
-    train(data, tmp_path, *STOCK, *task, *own, "--lr=1e-9", "--disable-validation", updates=1)
+    # It never ends a sentence either, so few positions keep each search short.
+    train(data, tmp_path, *QUICK, *task, *own, "--max-target-positions=28", updates=1)
     checkpoint, sources = tmp_path / "checkpoint_last.pt", tmp_path / "sources"
     state = load(checkpoint)
     for key, weights in state["model"].items():
