@@ -15,6 +15,7 @@ _GROUPED = (
 )
 _PERCENT = "%‰٪％"
 _FRACTIONS = "¼-¾⅐-⅞"
+_POWER = regex.compile("⁻?[⁰¹²³⁴-⁹]++")
 _MINUS = "-−–"
 # After a word it is a hyphen, unless that is of Chinese or Japanese, which leave no space.
 _SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{IDEOGRAPH.pattern})\p{{Lo}})[{_MINUS}+±]"
@@ -22,6 +23,7 @@ _SIGN = rf"(?<![\p{{LC}}\p{{M}}\p{{N}}\p{{Pe}}%/-]|(?!{IDEOGRAPH.pattern})\p{{Lo
 PATTERN = (
     rf"(?:{_SIGN})?(?:\p{{Sc}}|(?<!\S)[%.])?"
     rf"(?:(?:{_GROUPED})(?:[.,٫]\d+)*+|\d++(?:[.,٫]\d+)*+)(?:[:/–-]\d++(?:[.,٫]\d+)*+)*+"
+    rf"(?:{_POWER.pattern})?"
     rf"(?:[{_PERCENT}{_FRACTIONS}]|[{_SPACES}]?(?:[{_PERCENT}](?![\w(])|\p{{Sc}}(?![\w{{])))?"
     rf"|[{_FRACTIONS}]"
 )
@@ -39,6 +41,7 @@ def values(number: str) -> list[str]:
     plain = "".join(str(unicodedata.digit(each, each)) for each in digits).translate(_SAME_MARKS)
     found = plain.split("-") if plain.count("-") == 1 else [plain]
     found[0] = "-" * (number[0] in _MINUS) + "0" * found[0].startswith(".") + found[0]
+    found[-1] += "".join(_POWER.findall(number))
     found[-1] += "‰" if "‰" in number else "%" * any(each in number for each in _PERCENT)
     return found
 
