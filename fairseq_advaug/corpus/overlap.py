@@ -94,14 +94,12 @@ class Overlap:
         valid = [text for name, text in self._texts.items() if name.startswith("valid")]
         sources = SentenceSet(pair[0] for text in valid for pair in text.pairs())
         for name, text in self._texts.items():
-            if name.startswith("test"):
-                shared = sum(source in sources for source, _ in text.pairs())
-                if 2 * shared > text.size:
-                    raise UsageError(
-                        f"{shared:,} of the {text.size:,} sentences of {text.files[0]} are in the "
-                        "validation set, which chooses the model and so cannot test it; give "
-                        "another test set or none, or --keep-split"
-                    )
+            if name.startswith("test") and sources.has_most_of(pair[0] for pair in text.pairs()):
+                raise UsageError(
+                    f"most sentences of {text.files[0]} are in the validation set, which chooses "
+                    "the model and so cannot test it; give another test set or none, or "
+                    "--keep-split"
+                )
 
     def _refuse_learnt_sets(self, like: Path) -> None:
         for name, text in self._texts.items():

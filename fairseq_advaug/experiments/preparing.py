@@ -117,13 +117,12 @@ def background_of(experiment: Experiment, data: Data, test: str) -> Background:
     """What a verdict on this test set must say of the data."""
     readable, record = data.readable(), Record.load(data.corpus.path)
     files, valid = readable.test_files(experiment)[test], readable.raw("valid")
-    in_validation = [*map(SentenceSet(read_lines(valid[0])).__contains__, read_lines(files[0]))]
     repeats = experiment.out / "text" / REPEATS_NAME
     is_held_out = any(stage.name == "text" for stage in in_order(data.made_by))
     held_back = sum(1 for _ in read_lines(repeats)) if is_held_out and repeats.is_file() else 0
     return Background(
         left_out=record.left_out + held_back,
         kept=count_seen(data.corpus.path, files),
-        test_is_validation=2 * sum(in_validation) > len(in_validation),
+        test_is_validation=SentenceSet(read_lines(valid[0])).has_most_of(read_lines(files[0])),
         findings=list(map(str, record.findings)),
     )

@@ -37,3 +37,8 @@ class SentenceSet:
     def has_any(self, sentences: Iterable[str]) -> bool:
         """Whether it has one of these, such as either side of a pair."""
         return any(sentence in self for sentence in sentences)
+
+    def has_most_of(self, sentences: Iterable[str]) -> bool:
+        """Each counts once, since half the lines of any conversation may be `Yes` and `No`."""
+        keys = SentenceSet(sentences).keys
+        return 2 * len(keys & self.keys) > len(keys)

@@ -89,6 +89,13 @@ def test_one_text_in_two_roles_is_refused():
     assert "--keep-split" in refusal(*prepare("data", "--validpref", "train"))
 
 
+def test_two_conversations_are_not_one_text_for_sharing_yes():
+    for name, pairs in {"valid": VALID, "test": TEST}.items():
+        write(name, [*pairs, *[("Yes.", "Bẹ́ẹ̀ni.")] * 5])
+    succeeds(*prepare("data"))
+    assert len(stored("data", "test")) == 7
+
+
 def test_an_earlier_models_training_text_cannot_test_its_successor():
     succeeds(*prepare("old"))
     Path("bundle").mkdir()

@@ -213,3 +213,10 @@ def test_repeated_pairs_count_once_when_some_are_held_out(word):
     numbers = {name: {pair[1].strip('b ."!') for pair in each} for name, each in splits.items()}
     assert [len(numbers[name]) for name in ("test", "valid", "train")] == [10, 10, 180]
     assert not numbers["train"] & numbers["repeats"] and len(splits["repeats"]) == 20 * 7
+
+
+def test_a_conversations_commonplaces_stay_in_training():
+    common = [("Yes.", "Bẹ́ẹ̀ni."), ("No.", "Rárá."), ("Thanks!", "Ẹ ṣé.")] * 100
+    pairs = [(f"a {n}", f"b {n}") for n in range(197)] + common
+    splits = hold_out(pairs, ["test", "valid"], set(pairs))
+    assert [len(each) for each in splits.values()] == [10, 10, 477, 0]

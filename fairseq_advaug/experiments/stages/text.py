@@ -3,6 +3,8 @@
 import itertools
 import os
 import random
+import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,6 +146,7 @@ def hold_out(pairs: list[Pair], names: Sequence[str], fit: set[Pair]) -> dict[st
     held-out one is in none of the sets, but in `repeats`.
     """
     size = min(len({tuple(map(sentence_key, pair)) for pair in fit}) // _ONE_IN, _MOST_HELD_OUT)
+    fit = _without_commonplaces(fit, pairs)
     splits: dict[str, list[Pair]] = {name: [] for name in [*names, "train", "repeats"]}
     taken, rest = SentenceSet(), []
     for pair in filter(all, random.Random(1).sample(pairs, len(pairs))):
@@ -156,6 +159,14 @@ def hold_out(pairs: list[Pair], names: Sequence[str], fit: set[Pair]) -> dict[st
     for pair in rest:
         splits["repeats" if taken.has_any(pair) else "train"].append(pair)
     return splits
+
+
+def _without_commonplaces(fit: set[Pair], pairs: list[Pair]) -> set[Pair]:
+    """To hold out `Yes` would take its many pairs from training, and no model would learn it."""
+    counts = Counter(key for pair in pairs for key in set(map(sentence_key, pair)))
+    costs = {pair: max(counts[sentence_key(side)] for side in pair) for pair in fit}
+    most = 2 * statistics.median(costs.values() or [0]) + 1
+    return {pair for pair, cost in costs.items() if cost <= most}
 
 
 @dataclass(kw_only=True, eq=False)
