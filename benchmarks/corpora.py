@@ -1,4 +1,4 @@
-"""Which lines of which published files make up each corpus of scores.csv."""
+"""Which lines of which published files make up each corpus. As a script, it lists the files."""
 
 from itertools import islice
 from pathlib import Path
@@ -33,13 +33,10 @@ CORPORA = {
 }
 
 
-def missing_files(corpus: str, corpora: Path) -> list[str]:
-    return [x.file for x in CORPORA[corpus].values() if not (corpora / x.file).is_file()]
+def text_of(lines: Lines, corpora: Path) -> bytes:
+    with (corpora / lines.file).open("rb") as stream:
+        return b"".join(islice(stream, lines.stop))
 
 
-def text_of(corpus: str, corpora: Path) -> dict[str, bytes]:
-    text = {}
-    for name, (file, stop) in CORPORA[corpus].items():
-        with (corpora / file).open("rb") as stream:
-            text[name] = b"".join(islice(stream, stop))
-    return text
+if __name__ == "__main__":
+    print(*sorted({x.file for files in CORPORA.values() for x in files.values()}), sep="\n")

@@ -15,11 +15,12 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import yaml
-from corpora import missing_files, text_of
+from corpora import CORPORA, text_of
 from filelock import FileLock, Timeout
 from machine import Slot, slots
 from scores import SCORES, Row, add_scores, key_of, read_scores
@@ -35,6 +36,7 @@ class Run:
     seed: int
     is_try: bool  # It is scored on validation alone.
     metric: str
+    text: tuple[str, ...]  # The names of the files that it reads.
 
     @property
     def corpus(self) -> str:
@@ -49,6 +51,10 @@ class Run:
     def key(self) -> tuple[str, ...]:
         return self.corpus, self.system, str(self.seed), "valid" if self.is_try else "clean"
 
+    def missing_files(self, corpora: Path) -> list[str]:
+        files = (CORPORA[self.corpus][name].file for name in self.text)
+        return [file for file in files if not (corpora / file).is_file()]
+
     def out(self, work: Path) -> Path:
         """A try that goes on into a table finds its model here."""
         return work / self.corpus / hashlib.sha256(self.method.encode()).hexdigest()[:10]
@@ -61,8 +67,11 @@ def listed_runs(experiments: Path) -> Iterator[Run]:
     for file in sorted(experiments.glob("[0-9]*/*.yaml")):
         options = yaml.safe_load(file.read_text(encoding="utf-8"))
         is_try, metric = options.get("validate-only", False), options["metric"]
-        for seed in range(1, options.get("seeds", 1) + 1):
-            yield from (Run(file, method, seed, is_try, metric) for method in options["method"])
+        stems = [options[key] for key in ("trainpref", "validpref", "testpref") if key in options]
+        text = [f"{x}.{options[side]}" for x in stems for side in ("source-lang", "target-lang")]
+        text += [name for _, *names in options.get("test", []) for name in names]
+        for seed, method in product(range(1, options.get("seeds", 1) + 1), options["method"]):
+            yield Run(file, method, seed, is_try, metric, tuple(text))
 
 
 def lacking_runs(args: argparse.Namespace) -> list[Run]:
@@ -86,10 +95,11 @@ def frozen_code(commit: str, work: Path, is_installed: bool) -> Path:
     return folder
 
 
-def write_text(corpus: str, args: argparse.Namespace) -> Path:
-    folder = args.work / corpus / "text"
+def write_text(run: Run, args: argparse.Namespace) -> Path:
+    folder = args.work / run.corpus / "text"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in text_of(corpus, args.corpora).items():
+    for name in run.text:
+        content = text_of(CORPORA[run.corpus][name], args.corpora)
         if not (folder / name).exists() or (folder / name).read_bytes() != content:
             (folder / name).write_bytes(content)
     return folder
@@ -148,7 +158,7 @@ def start(run: Run, slot: Slot, args: argparse.Namespace) -> Started | None:
     with out.with_suffix(".log").open("ab") as log:
         process = subprocess.Popen(
             words,
-            cwd=write_text(run.corpus, args),
+            cwd=write_text(run, args),
             env=os.environ | slot.environment | {"PYTHONPATH": str(code)},
             stdout=log,
             stderr=log,
@@ -175,7 +185,7 @@ def work_through(args: argparse.Namespace) -> list[Run]:
                 waiting = (
                     run
                     for run in lacking_runs(args)
-                    if run not in failed and not missing_files(run.corpus, args.corpora)
+                    if run not in failed and not run.missing_files(args.corpora)
                 )
                 if started := next(filter(None, (start(x, slot, args) for x in waiting)), None):
                     running[slot] = started
@@ -207,9 +217,8 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     args.work, args.experiments = args.work.resolve(), args.experiments.resolve()
     runs = lacking_runs(args)
-    for corpus in dict.fromkeys(run.corpus for run in runs):
-        if missing := missing_files(corpus, args.corpora):
-            print(f"{corpus} is left out, as {args.corpora} has no {missing[0]}", file=sys.stderr)
+    for file in dict.fromkeys(x for run in runs for x in run.missing_files(args.corpora)[:1]):
+        print(f"{args.corpora} has no {file}, so the runs on it are left out", file=sys.stderr)
     if args.list:
         print(*runs, sep="\n")
         return 0

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Check the plugin on a GPU node that has no network. See docs/install.md.
 #
-# Usage: tests/gpu.sh pack [--corpus FOLDER]             where there is a network
+# Usage: tests/gpu.sh pack [--corpus|--corpora FOLDER]   where there is a network
 #        tests/gpu.sh tests|speed|train --out FOLDER [--cpu]    on the node
-#   pack   gathers wheels and Multi30k into gpu-kit/; --corpus names a copy of Multi30k
+#   pack   gathers wheels and Multi30k into gpu-kit/; --corpus names a copy of Multi30k,
+#          and --corpora a folder with the files of benchmarks/corpora.py
 #   tests  runs the CUDA tests
 #   speed  measures time and memory against stock --fp16, with graphs and without
-#   train  trains a baseline, AdvAug and SCA side by side, and scores them
+#   train  trains the runs that benchmarks/results/scores.csv lacks; a further call resumes
 #   --cpu  rehearses the job at a small size
 # PYTHON names the interpreter (default: python3), and ADVAUG_KIT another place for the kit.
 set -euo pipefail
@@ -23,15 +24,24 @@ fail() {
 pack() {
     local wheels=$scratch/wheels platforms=(--platform manylinux2014_x86_64) minor name
     for minor in {17..28}; do platforms+=(--platform "manylinux_2_${minor}_x86_64"); done
-    if [[ -z $corpus ]]; then
+    local text=$scratch/corpora
+    mkdir -p "$text" "$scratch/kit"
+    if [[ -n $corpora ]]; then
+        corpus=${corpus:-$corpora/multi30k}
+        for name in $("$python" "$root/benchmarks/corpora.py"); do
+            [[ ! -f $corpora/$name ]] || install -D -m 644 "$corpora/$name" "$text/$name"
+        done
+    elif [[ -z $corpus ]]; then
         corpus=$scratch/download
         "$python" "$root/examples/lib/download.py" "$root/examples/lib/downloads/multi30k.txt" "$corpus"
     fi
-    "$python" "$root/examples/lib/unpack.py" "$corpus" "$scratch/kit/corpus" \
+    "$python" "$root/examples/lib/unpack.py" "$corpus" "$scratch/multi30k" \
         {train,val,test_2016_flickr}.{de,en}
     for name in {train,val,test_2016_flickr}.{de,en}; do
-        [[ -f $scratch/kit/corpus/$name ]] || fail "--corpus $corpus has no $name; name a copy of Multi30k"
+        [[ -f $scratch/multi30k/$name ]] || fail "--corpus $corpus has no $name; name a copy of Multi30k"
     done
+    cp -r "$scratch/multi30k" "$text"
+    (cd "$scratch" && "$python" -m tarfile --create kit/corpora.tar.xz corpora)
 
     local pip=(--quiet --disable-pip-version-check --no-deps --find-links "$scratch/built")
     mkdir "$scratch/built"
@@ -42,12 +52,13 @@ pack() {
         -r "$root/tests/gpu/wheels.txt"
     "$python" "$root/tests/gpu/squeeze.py" "$wheels" "$scratch/kit/wheels.tar.xz"
 
-    local megabytes=$(($(cat "$scratch"/kit/wheels.tar.xz "$scratch"/kit/corpus/* | wc -c) / 1000000 + 1))
+    local megabytes=$(($(cat "$scratch"/kit/* | wc -c) / 1000000 + 1))
     ((megabytes < MOST_MEGABYTES)) ||
         fail "the kit has $megabytes MB, not under $MOST_MEGABYTES; shorten tests/gpu/wheels.txt"
     mkdir -p "$kit"
-    rm -rf "$kit/packed" "$kit/wheels.tar.xz" "$kit/corpus"
+    rm -f "$kit/packed"
     mv "$scratch"/kit/* "$kit"
+    git -C "$root" rev-parse --short=7 HEAD >"$kit/commit" # For scores.csv: the node may lack the history.
     cksum <"$root/tests/gpu/wheels.txt" >"$kit/packed"
     echo "$kit holds $megabytes MB; carry it to the node with this clone"
 }
@@ -69,12 +80,12 @@ run_tests() {
 }
 
 run_speed() {
-    local size=(--device cuda --sizes iwslt base) text=$kit/corpus/train
+    local size=(--device cuda --sizes iwslt base) text=$scratch/corpora/multi30k/train
     if ((cpu)); then
         size=(--device cpu --sizes tiny --batches 2 --passes 1 --max-tokens 256)
-        text=$kit/corpus/val
+        text=$scratch/corpora/multi30k/val
     fi
-    fairseq-advaug prepare -s de -t en --trainpref "$text" --validpref "$kit/corpus/test_2016_flickr" \
+    fairseq-advaug prepare -s de -t en --trainpref "$text" --validpref "$scratch/corpora/multi30k/test_2016_flickr" \
         --tokenizer none --joined-dictionary --sentencepiece $((cpu ? 1000 : 10000)) \
         --destdir "$scratch/data" 2>&1 | tee "$out/speed.log"
     mkdir "$scratch/profiles"
@@ -88,24 +99,15 @@ run_speed() {
 }
 
 run_train() {
-    local size=(--epochs 6 --lm-epochs 2 -- --stop-time-hours 0.075) method runs=() status=0 run
-    ((!cpu)) || size=(--pairs 3000 --epochs 4 --lm-epochs 1)
-    for method in baseline advaug sca; do
-        # The run's own log goes where it outlasts a job that is stopped.
-        mkdir -p "$scratch/$method/$method-seed1"
-        : >"$out/train-$method.log"
-        ln -s "$(cd "$out" && pwd -P)/train-$method.log" "$scratch/$method/$method-seed1/train.log"
-        OMP_NUM_THREADS=$((cpu ? 1 : 4)) in_time "$root/examples/multi30k.sh" --corpus "$kit/corpus" \
-            --method $method --out "$scratch/$method" "${size[@]}" >>"$out/train-$method.log" 2>&1 &
-        runs+=($!)
-    done
-    echo "training; the logs are in $out"
-    for run in "${runs[@]}"; do wait "$run" || status=1; done
-    python "$root/tests/gpu/summary.py" "$out"/train-{baseline,advaug,sca}.log | tee "$out/train.md"
-    return $status
+    # The models stay in the clone, so that the next call goes on with them.
+    local size=(--work "$root/runs/evidence")
+    ((!cpu)) || size=(--work "$scratch/work" --experiments "$root/tests/gpu/rehearsal" --untimed)
+    cp "$root/benchmarks/results/scores.csv" "$out"
+    in_time python "$root/benchmarks/evidence.py" --corpora "$scratch/corpora" "${size[@]}" \
+        --scores "$out/scores.csv" --without-git --commit "$(<"$kit/commit")" 2>&1 | tee "$out/train.log"
 }
 
-job=${1:-} corpus='' out='' cpu=0
+job=${1:-} corpus='' corpora='' out='' cpu=0
 case $job in
 pack | tests | speed | train) shift ;;
 -h | --help) sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" && exit ;;
@@ -113,7 +115,7 @@ pack | tests | speed | train) shift ;;
 esac
 while (($#)); do
     case $job$1 in
-    pack--corpus | tests--out | speed--out | train--out)
+    pack--corpus | pack--corpora | tests--out | speed--out | train--out)
         (($# > 1)) || fail "$1 needs a folder"
         printf -v "${1#--}" %s "$2"
         shift 2
@@ -134,10 +136,11 @@ fi
     fail "$kit is missing or out of date; run 'tests/gpu.sh pack' where there is a network"
 # shellcheck source=tests/gpu/enter.sh
 source "$root/tests/gpu/enter.sh"
+python -m tarfile --filter data --extract "$kit/corpora.tar.xz" "$scratch"
 
 if ((cpu)); then
     export CUDA_VISIBLE_DEVICES=''
-elif [[ $job != tests ]]; then
+elif [[ $job == speed ]]; then
     devices=${CUDA_VISIBLE_DEVICES-0}
     export CUDA_VISIBLE_DEVICES=${devices%%,*}
 fi

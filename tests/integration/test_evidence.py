@@ -35,9 +35,7 @@ def test_a_table_has_the_mean_the_spread_and_the_gain():
 def test_no_two_runs_share_a_row_and_each_has_its_text():
     runs, scored = list(evidence.listed_runs(EXPERIMENTS)), list(map(key_of, read_scores()))
     assert len({run.key for run in runs}) == len(runs) and len(set(scored)) == len(scored)
-    for run in runs:
-        options = yaml.safe_load(run.file.read_text())
-        assert f"{options['trainpref']}.{options['source-lang']}" in CORPORA[run.corpus]
+    assert all(run.text and set(run.text) <= set(CORPORA[run.corpus]) for run in runs)
 
 
 def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys):
