@@ -31,6 +31,8 @@ _RIVALS = [
     [{"data"}, {"trainpref"}, {"source_file", "target_file"}],
     [{"pieces"}, {"bpe_merges"}, {"sentencepiece"}, {"pretrained"}, {"start"}],
 ]
+# Dropping one of these would train from scratch in silence, so a clash is left to be refused.
+_STARTING_MODELS = {"pretrained", "start"}
 # Flags of fairseq-train that say what an option says.
 _AS_OPTIONS = {"max-epoch": ("epochs", int), "user-dir": ("user_dir", Path)}
 
@@ -89,6 +91,7 @@ def experiment_of(
     for rivals in _RIVALS:
         if any(names & typed.keys() for names in rivals):
             replaced = set().union(*(names for names in rivals if not names & typed.keys()))
+            replaced -= _STARTING_MODELS
             stored = {name: value for name, value in stored.items() if name not in replaced}
     if args.config and "out" not in typed:
         stored |= own_folder(args.config, stored.get("out"))

@@ -27,6 +27,7 @@ KINDS = {
     "punctuation": "a mark lost",
     "misspell": "a misspelling from a list",
 }
+_READ_BY_ONE_KIND = {"edits": "typos", "misspellings": "misspell", "data": "word", "lm": "word"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,8 +60,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not 0 <= args.rate <= 1:
         raise UsageError(f"--rate is {args.rate}; it must be from 0 to 1")
-    if args.edits and args.kind != "typos":
-        raise UsageError(f"--edits has no effect on {args.kind}; leave it out, or choose typos")
+    for name, kind in _READ_BY_ONE_KIND.items():
+        if getattr(args, name) and args.kind != kind:
+            raise UsageError(
+                f"--{name} has no effect on {args.kind}; leave it out, or choose {kind}"
+            )
     output = args.output and OutputFile(args.output, "noise", [args.input or STDIN])
     tally = typos.Tally()
     lines = _noisy(args, list(input_lines(args)), tally)

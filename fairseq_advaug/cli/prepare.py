@@ -109,7 +109,7 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
         "--bpe-merges",
         type=int,
         metavar="N",
-        help=f"0 keeps words whole (default: {Settings.bpe_merges})",
+        help=f"0 keeps words whole (default: {Settings.bpe_merges}, or the --pieces of compare)",
     )
 
     add = parser.add_argument_group("for a model from transformers").add_argument

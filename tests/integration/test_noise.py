@@ -139,3 +139,8 @@ def test_a_causal_lm_is_no_judge(data, lms):
     arguments = ["--data", data, "--input", data / "test.raw.src", "--rate=0.1"]
     causal = lms / "src" / "checkpoint_best.pt"
     assert "--bidirectional" in refusal("noise", "word", *arguments, "--lm", causal)
+
+
+@pytest.mark.parametrize("flag", ["--edits", "--misspellings", "--data", "--lm"])
+def test_an_option_of_another_kind_is_refused(flag):
+    assert f"{flag} has no effect on spacing" in refusal("noise", "spacing", "--rate=1", flag, "x")

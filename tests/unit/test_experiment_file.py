@@ -142,3 +142,9 @@ def test_code_in_a_file_is_refused(from_file, line):
 )
 def test_our_own_experiment_files_are_valid(path):
     assert check_options(experiment("--config", path))
+
+
+def test_subwords_on_the_command_line_never_drop_a_files_starting_model(from_file):
+    assert from_file("from: old", "--pieces", "500").start.name == "old"
+    assert from_file("pretrained: t5", "--pieces", "500").prepare["pretrained"] == "t5"
+    assert from_file("pieces: 500", "--from", "old").pieces is None
