@@ -78,7 +78,7 @@ def pattern_of(item: str) -> str:
 def items(args: argparse.Namespace) -> None:
     """One to three at random places of each line. The rest is scored without them."""
     rng, lines, wanted = random.Random(1), [], []
-    pairs = list(zip(args.sources, args.references, strict=True))
+    pairs = [pair for pair in zip(args.sources, args.references, strict=True) if pair[0]]
     sources, references = zip(*itertools.islice(itertools.cycle(pairs), ITEM_LINES), strict=True)
     for source in sources:
         words, own = source.split(), [random_item(rng) for _ in range(rng.randint(1, 3))]
