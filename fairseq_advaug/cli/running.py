@@ -50,12 +50,28 @@ def _fail(name: str, message: str, status: int) -> int:
     return status
 
 
+class _EachFileOnce(logging.Filter):
+    """A reader says how it took a file, and `compare` opens that file several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("fairseq_advaug.readers."):
+            return True
+        is_new = record.getMessage() not in self.said
+        self.said.add(record.getMessage())
+        return is_new
+
+
 @contextlib.contextmanager
 def _messages_on_stderr() -> Iterator[None]:
     """Our log lines and others' warnings, plainly. fairseq's would land among the results."""
     ours = logging.getLogger("fairseq_advaug")
     before = logging.root.handlers, logging.root.level, ours.level
-    logging.root.handlers = [logging.StreamHandler(sys.stderr)]
+    logging.root.handlers = [handler := logging.StreamHandler(sys.stderr)]
+    handler.addFilter(_EachFileOnce())
     logging.root.setLevel(logging.WARNING)
     ours.setLevel(logging.INFO)
     try:

@@ -314,7 +314,7 @@ def test_prepare_shows_each_columns_text_and_a_held_out_pair_without_a_side(tmp_
     said = cli(
         "prepare", "-syor", "-ten", *splits, "--destdir", tmp_path / "data", "--keep-split"
     ).stderr
-    assert "yor is column 1 ('Good morning, Ade.')" in said
+    assert said.count("yor is column 1 ('Good morning, Ade.')") == 1
     assert "test: 1 of 5 pairs lack a side" in said and "a.tsv, line 5" in said
 
 
