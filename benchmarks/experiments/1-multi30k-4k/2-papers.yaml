@@ -1,0 +1,13 @@
+# The papers' two tables. Each row has its paper's settings, on the baseline's best schedule.
+method: [baseline, mixup, aut, adv, advaug, advgen@tgt-lm-share=0.5, miyato, sato, swap, drop, blank, smooth, lm-sample, sca, simcut]
+shared-settings: pretrain=30,average=10,dropout=0.3
+noise: [word:0.05, word:0.1, word:0.15]
+
+source-lang: de
+target-lang: en
+trainpref: train
+validpref: valid
+testpref: test
+test: [[test2017, test2017.de, test2017.en]]
+metric: bleu
+keep-split: true

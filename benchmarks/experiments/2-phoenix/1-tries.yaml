@@ -1,0 +1,12 @@
+# PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
+method: [baseline]
+validate-only: true
+
+source-lang: gloss
+target-lang: de
+trainpref: train
+validpref: valid
+testpref: test
+keep-split: true
+tokenizer: none
+metric: tokenized_bleu
