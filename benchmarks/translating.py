@@ -43,9 +43,7 @@ def ordinary(args: argparse.Namespace) -> None:
         same = sum(a == b for a, b in plain)
         cut = sum(a != b and a.split()[:20] == b.split()[:20] for a, b in plain)
         print(f"  earlier: {bleu(theirs, args.references):.2f} BLEU")
-        print(
-            f"  of {len(plain)} plain lines, {same} are equal, and {cut} more in their first 20 words"
-        )
+        print(f"  of {len(plain)} plain lines, {same} are equal, and {cut} more for 20 words")
 
 
 def random_item(rng: random.Random) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 import quick_hydra
 import torch
 from filelock import FileLock
-from harness import ADVAUG, REHEARSES_CUDA, fairseq, train
+from harness import ADVAUG, REHEARSES_CUDA, train, training_in_this_process
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.cli import main
@@ -78,13 +78,9 @@ def separate_data(made_once, text):
 @pytest.fixture(scope="session")
 def train_lms():
     def run(data, folder, *flags):
-        def in_this_process(command, **_):
-            fairseq("train", *command[3:])
-            return mock.Mock(returncode=0)
-
         shape = ["--decoder-layers=1", "--decoder-embed-dim=32", "--decoder-ffn-embed-dim=32"]
         schedule = ["--max-update=40", "--max-tokens=512", "--warmup-updates=5", "--lr=0.01"]
-        with mock.patch("subprocess.run", in_this_process):
+        with training_in_this_process():
             arguments = [data, "--save-dir", folder, "--cpu", *shape, *schedule, *flags]
             return main(["train-lm", *map(str, arguments)])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from harness import PLUGIN, cli, contents, refusal, succeeds
+from harness import PLUGIN, cli, contents, refusal, succeeds, training_in_this_process
 
 from fairseq_advaug.common.outputs import ANY_WRITER, LEDGER_NAME, enter_in_ledger
 
@@ -128,18 +128,21 @@ def test_train_lm_survives_ctrl_c_a_full_disk_and_a_cut_checkpoint(data, tmp_pat
     with full_disk():
         assert "too large" in refusal(*arguments, "--max-epoch=3")
     assert last.read_bytes() == whole
-    succeeds(*arguments, "--max-epoch=3")
+    with training_in_this_process():
+        succeeds(*arguments, "--max-epoch=3")
     assert (tmp_path / "tgt" / "checkpoint_best.pt").exists()
 
 
 def test_the_doctor_describes_the_installation_and_trains():
-    report = succeeds("doctor")
+    with training_in_this_process():
+        report = succeeds("doctor")
     assert all(text in report for text in ("torch: ", "device cpu", "repair ", str(PLUGIN)))
     assert report.endswith("two updates of AdvAug ran\n")
 
 
 def test_the_doctor_finds_an_lm_of_other_data(data, lms, tmp_path):
     source = shutil.copytree(lms / "src", tmp_path / "src", symlinks=True) / "checkpoint_best.pt"
-    assert "AdvAug and SCA ran" in succeeds("doctor", data, "--source-lm", source)
+    with training_in_this_process():
+        assert "AdvAug and SCA ran" in succeeds("doctor", data, "--source-lm", source)
     source.with_name("dict.txt").write_text("other 1\n")
     assert "is not the source dictionary" in refusal("doctor", data, "--source-lm", source)

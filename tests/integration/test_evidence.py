@@ -46,10 +46,13 @@ def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys
     (folder := tmp_path / "list" / "1-phoenix").mkdir(parents=True)
     options = {f"{split}pref": split for split in ("train", "valid", "test")}
     options |= {"source-lang": "gloss", "target-lang": "de", "metric": "bleu", "noise": "typos:0.5"}
-    options |= {"method": ["baseline", "swap@pretrain=0"], "epochs": 1, "pieces": 50, "beam": 1}
+    options |= {"method": ["baseline", "swap@lr=0.01"], "epochs": 1, "pieces": 50, "beam": 1}
+    options |= {"shared-settings": "none", "lenpen": 1}
     shape = ("layers=1", "embed-dim=16", "ffn-embed-dim=16")
     flags = [f"--{side}coder-{each}" for side in ("en", "de") for each in shape]
-    (folder / "a.yaml").write_text(yaml.safe_dump(options | {"flags": flags}))
+    (folder / "a.yaml").write_text(
+        yaml.safe_dump(options | {"flags": [*flags, "--max-target-positions=60"]})
+    )
     scores = tmp_path / "scores.csv"
     add_scores([{"corpus": "phoenix", "system": "baseline", "seed": "1", "test": "clean"}], scores)
     words = ["--corpora", tmp_path, "--work", tmp_path / "work", "--scores", scores, "--jobs=1"]

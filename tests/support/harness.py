@@ -125,6 +125,18 @@ def fairseq(command, *arguments):
     return Output(stdout.getvalue(), records)
 
 
+def training_in_this_process():
+    """For our commands that start fairseq-train, whose imports would take seconds."""
+
+    def run(command, stock=subprocess.run, **keywords):
+        if command[1:3] != ["-m", "fairseq_cli.train"]:
+            return stock(command, **keywords)
+        fairseq("train", *command[3:])
+        return mock.Mock(returncode=0)
+
+    return mock.patch("subprocess.run", run)
+
+
 def train(data, folder, *flags, updates=3, device="cpu"):
     flags = training_flags(data, "--max-update", updates, *flags, device=device)
     return fairseq("train", *flags, "--save-dir", folder)

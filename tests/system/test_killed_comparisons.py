@@ -19,7 +19,7 @@ KILLS = int(os.environ.get("ADVAUG_KILLS", "2"))
 
 def options(data, out):
     methods = ["--method", "baseline,aut@pretrain=1@average=2", "--epochs", 4, "--beam", 1]
-    plain = ["--shared-settings", "none", "--noise", "none"]
+    plain = ["--shared-settings", "none", "--noise", "none", "--lenpen", 1]
     return ["--data", data, "--out", out, *methods, "--threads", 1, *plain]
 
 

@@ -128,7 +128,10 @@ def multi30k(sentences, tmp_path):
 def test_the_quickstart_reaches_a_score(recipe, tmp_path):
     flags = [*FLAGS, *SMALL_JOINT_LM, "--max-update=2", "--max-tokens=128"]
     (python := tmp_path / "python").write_text(  # It makes the synthetic corpus small.
-        f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@" --train 300 --valid 5 --test 5\n'
+        f"#!{sys.executable}\nimport pathlib, sys\n"
+        "from fairseq_advaug.text.toy_language import write_corpus\n"
+        "assert sys.argv[1:3] == ['-m', write_corpus.__module__]\n"
+        "write_corpus(pathlib.Path(sys.argv[3]), train=300, valid=5, test=5)\n"
     )
     python.chmod(0o755)
     result = recipe("quickstart", "--epochs", 1, *flags, PATH=f"{tmp_path}:{warm_path()}")
