@@ -3,23 +3,23 @@ import os
 from unittest import mock
 
 import pytest
-import quick_hydra
 import torch
 from filelock import FileLock
 from harness import ADVAUG, REHEARSES_CUDA, train, training_in_this_process
+from warm_commands import warm_up
 
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.cli import main
 from fairseq_advaug.terms.base import TERMS
 from fairseq_advaug.text.toy_language import write_corpus
 
-quick_hydra.install()
 TIERS = ["system", "integration", "unit"]
 
 
 def pytest_collection_modifyitems(items):
     # The longest files go first, so that no worker is left alone with one at the end.
     items.sort(key=lambda item: TIERS.index(item.path.parent.name))
+    warm_up()  # Many tests fork.
     # Otherwise each collection of garbage walks through all that torch and fairseq have imported.
     gc.freeze()
 

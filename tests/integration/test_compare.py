@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 import torch
-from experiments import command, read_json, scores_in, warm_hydra  # noqa: F401
+from experiments import command, read_json, scores_in
 from harness import ROOT, fairseq, load
 
 import fairseq_advaug
 
-pytestmark = pytest.mark.usefixtures("warm_hydra")
 METHODS = "baseline,simcut@pretrain=1@average=2"
 SIMCUT = "simcut@pretrain=1@average=2-seed1"
 

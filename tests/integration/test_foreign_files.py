@@ -6,13 +6,12 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from experiments import TINY, warm_hydra  # noqa: F401
+from experiments import TINY
 from harness import cli, contents
 
 from fairseq_advaug.evaluation import figures
 from fairseq_advaug.runner import executors
 
-pytestmark = pytest.mark.usefixtures("warm_hydra")
 OUT = Path("out")
 COMPARE = (
     "compare --trainpref pairs -s src -t tgt --pieces 60 --out out --beam 1 --lenpen 1 "

@@ -10,7 +10,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from experiments import command, experiment, read_json, warm_hydra  # noqa: F401
+from experiments import command, experiment, read_json
 from harness import PLUGIN, ROOT
 
 from fairseq_advaug.common.digests import key_of
@@ -53,7 +53,6 @@ def test_a_plan_has_the_commands_and_the_keys_that_it_had(pinned):
     assert found == pinned["stages"]
 
 
-@pytest.mark.usefixtures("warm_hydra")
 @pytest.mark.parametrize("out", ["plain", "synthetic"])
 def test_a_finished_folder_trains_nothing_again(tmp_path, out):
     work = work_in(tmp_path / out)
@@ -64,7 +63,6 @@ def test_a_finished_folder_trains_nothing_again(tmp_path, out):
     assert "(to do)" not in rerun(out, "--dry-run").stdout
 
 
-@pytest.mark.usefixtures("warm_hydra")
 def test_its_runs_go_on_as_they_began(tmp_path):
     assert rerun("plain", "--method", "baseline", "--epochs", 3).trained == ["baseline-seed1"]
     log = (tmp_path / "plain" / "baseline-seed1" / "train.log").read_text()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from experiments import command, read_json, warm_hydra  # noqa: F401
+from experiments import command, read_json
 from harness import PLUGIN, ROOT
 
 from fairseq_advaug.experiments import tune
@@ -91,7 +91,6 @@ def test_a_setting_that_is_drawn_twice_is_trained_once(tmp_path, at_once):
     assert len(study.looks) == len(set(study.looks))
 
 
-@pytest.mark.usefixtures("warm_hydra")
 def test_a_study_ends_in_a_comparison_of_each_systems_best(text, tmp_path):
     splits = [f"--{split}pref={text / 'valid'}" for split in ("train", "valid", "test")]
     splits.append("--keep-split")
@@ -113,7 +112,6 @@ def test_a_study_ends_in_a_comparison_of_each_systems_best(text, tmp_path):
     command("tune", *options, "--epochs", 3, fails="another length")
 
 
-@pytest.mark.usefixtures("warm_hydra")
 def test_a_stored_study_of_version_1_is_finished_and_goes_on(tmp_path, monkeypatch):
     shutil.unpack_archive(ROOT / "tests" / "fixtures" / "study-v1.tar.xz", tmp_path)
     (tmp_path / "fairseq_advaug").symlink_to(PLUGIN)

@@ -2,13 +2,10 @@
 
 import argparse
 import contextlib
-import importlib
 import io
 import json
 from dataclasses import dataclass
 from unittest import mock
-
-import pytest
 
 from fairseq_advaug.cli import _parse, compare, main, tune
 from fairseq_advaug.cli.experiment_options import experiment_of
@@ -78,21 +75,3 @@ def read_json(path):
 def scores_in(out):
     runs = read_json(out / "report-test" / "results.json")["runs"]
     return [(run["system"], run["seed"], run["scores"], run["hypotheses"]) for run in runs]
-
-
-@pytest.fixture(scope="module")
-def warm_hydra(data):
-    """Each forked stage would otherwise spend a second on filling the same cache."""
-    from fairseq import options
-    from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-
-    import torch._dynamo  # noqa: F401  # isort: skip
-
-    for module in ("corpus.prepare", "inference.export", "inference.fairseq_engine"):
-        importlib.import_module(f"fairseq_advaug.{module}")  # And on the same late imports.
-    for module in ("fairseq_cli.train", "sacremoses"):
-        importlib.import_module(module)
-    flags = "--optimizer adam --lr-scheduler inverse_sqrt --arch advaug_transformer_tiny"
-    flags += " --task augmented_translation --criterion advaug"
-    parser = options.get_training_parser()
-    convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, [str(data), *flags.split()]))

@@ -6,6 +6,7 @@ A recipe starts a dozen commands, and each would spend seconds on the same impor
 import atexit
 import contextlib
 import functools
+import gc
 import importlib
 import json
 import os
@@ -94,6 +95,10 @@ def warm_up():
     """Does once what each forked process would do again."""
     for module in ("sacremoses", "sacrebleu.sacrebleu", "matplotlib.figure", "torch._dynamo"):
         importlib.import_module(module)
+    for module in ("corpus.prepare", "inference.export", "inference.fairseq_engine"):
+        importlib.import_module(f"fairseq_advaug.{module}")
+    for name in ENTRIES:
+        entry(name)
     quick_hydra.install()
     usual = "data --optimizer adam --lr-scheduler inverse_sqrt"
     for flags in (
@@ -117,11 +122,11 @@ if __name__ == "__main__":
     FOLDER = Path(sys.argv[1])
     os.chdir(FOLDER)  # A socket's path must be short.
     for name in ENTRIES:
-        entry(name)
         Path(name).write_text(CLIENT.format(python=sys.executable))
         Path(name).chmod(0o755)
     warm_up()
     executors.START_METHODS["cpu"] = "fork"
+    gc.freeze()
     subprocess.run = through_stand_in
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")

@@ -10,9 +10,8 @@ import sys
 import time
 
 import pytest
-from experiments import TINY, command, scores_in, warm_hydra  # noqa: F401
+from experiments import TINY, command, scores_in
 
-pytestmark = pytest.mark.usefixtures("warm_hydra")
 # The usual run of the tests kills it twice. ADVAUG_KILLS=5 is the full trial.
 KILLS = int(os.environ.get("ADVAUG_KILLS", "2"))
 
@@ -40,6 +39,11 @@ def start(data, out, *more):
     )
 
 
+def forked(*arguments):
+    (process := multiprocessing.get_context("fork").Process(target=command, args=arguments)).start()
+    return process
+
+
 def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -56,17 +60,18 @@ def test_killed_at_random_moments(data, tmp_path, unbroken, jobs):
     moments = random.Random(jobs)
     for _ in range(KILLS):
         before = logged_bytes(tmp_path)
-        with start(data, tmp_path, "--jobs", jobs) as engine:
-            wait_until(lambda: engine.poll() is not None or logged_bytes(tmp_path) > before)  # noqa: B023
-            time.sleep(moments.uniform(0.5, 4))
-            engine.kill()
+        engine = forked("compare", *options(data, tmp_path), "--jobs", jobs)
+        wait_until(lambda: not engine.is_alive() or logged_bytes(tmp_path) > before)  # noqa: B023
+        time.sleep(moments.uniform(0.3, 1.5))
+        engine.kill()
+        engine.join()
     command("compare", *options(data, tmp_path), "--jobs", jobs)
     assert scores_in(tmp_path) == unbroken
 
 
 def test_a_second_command_on_the_folder_waits_and_trains_nothing(data, tmp_path, unbroken):
     arguments = ["compare", *options(data, tmp_path)]
-    (first := multiprocessing.get_context("fork").Process(target=command, args=arguments)).start()
+    first = forked(*arguments)
     wait_until(lambda: not first.is_alive() or logged_bytes(tmp_path))
     second = command(*arguments)
     first.join()

@@ -1,7 +1,6 @@
 """From raw text to a bundle, each headline method must really learn to translate."""
 
-import pytest
-from experiments import command, read_json, warm_hydra  # noqa: F401
+from experiments import command, read_json
 
 from fairseq_advaug.text.toy_language import write_corpus
 
@@ -9,7 +8,6 @@ BLEU_FLOOR = 30
 SHAPE = ["embed-dim=48", "ffn-embed-dim=96", "attention-heads=2"]
 
 
-@pytest.mark.usefixtures("warm_hydra")
 def test_the_synthetic_language_is_learned(tmp_path):
     write_corpus(tmp_path, train=1000, valid=40, test=60)
     splits = [f"--{split}pref={tmp_path / split}" for split in ("train", "valid", "test")]
