@@ -26,21 +26,21 @@ pack() {
     for minor in {17..28}; do platforms+=(--platform "manylinux_2_${minor}_x86_64"); done
     local text=$scratch/corpora
     mkdir -p "$text" "$scratch/kit"
-    if [[ -n $corpora ]]; then
-        corpus=${corpus:-$corpora/multi30k}
-        for name in $("$python" "$root/benchmarks/corpora.py"); do
-            [[ ! -f $corpora/$name ]] || install -D -m 644 "$corpora/$name" "$text/$name"
-        done
-    elif [[ -z $corpus ]]; then
+    for name in $("$python" "$root/benchmarks/corpora.py"); do
+        [[ -z $corpora || ! -f $corpora/$name ]] || install -D -m 644 "$corpora/$name" "$text/$name"
+    done
+    if [[ -z $corpus$corpora ]]; then
         corpus=$scratch/download
         "$python" "$root/examples/lib/download.py" "$root/examples/lib/downloads/multi30k.txt" "$corpus"
     fi
-    "$python" "$root/examples/lib/unpack.py" "$corpus" "$scratch/multi30k" \
-        {train,val,test_2016_flickr}.{de,en}
+    if [[ -n $corpus ]]; then
+        "$python" "$root/examples/lib/unpack.py" "$corpus" "$scratch/multi30k" \
+            {train,val,test_2016_flickr}.{de,en}
+        cp -r "$scratch/multi30k" "$text"
+    fi
     for name in {train,val,test_2016_flickr}.{de,en}; do
-        [[ -f $scratch/multi30k/$name ]] || fail "--corpus $corpus has no $name; name a copy of Multi30k"
+        [[ -f $text/multi30k/$name ]] || fail "${corpus:-$corpora/multi30k} has no $name; name a copy of Multi30k"
     done
-    cp -r "$scratch/multi30k" "$text"
     (cd "$scratch" && "$python" -m tarfile --create kit/corpora.tar.xz corpora)
 
     local pip=(--quiet --disable-pip-version-check --no-deps --find-links "$scratch/built")
