@@ -80,6 +80,11 @@ def lacking_runs(args: argparse.Namespace) -> list[Run]:
     return [run for run in runs if re.search(args.only, str(run))]
 
 
+def short_hash(revision: str) -> str:
+    words = ["git", "rev-parse", "--short=7", revision]
+    return subprocess.check_output(words, cwd=ROOT, text=True).strip()
+
+
 def frozen_code(commit: str, work: Path, is_installed: bool) -> Path:
     """A copy of the package, so that work on the clone cannot change a run."""
     folder = work / "code" / commit
@@ -149,7 +154,7 @@ def start(run: Run, slot: Slot, args: argparse.Namespace) -> Started | None:
     except Timeout:
         return None
     if not (began_with := out.with_suffix(".commit")).exists():
-        began_with.write_text(args.commit)
+        began_with.write_text(args.commit if args.without_git else short_hash(args.commit))
     commit = began_with.read_text()
     code = frozen_code(commit, args.work, args.without_git)
     words = [sys.executable, "-m", f"{PACKAGE}.cli", "compare", "--config", run.file]
@@ -211,7 +216,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--jobs", type=int, help="runs at once; by default, what the cores or the GPUs hold")
     add("--only", default="", metavar="REGEX", help="the runs whose line in --list has this")
     add("--list", action="store_true", help="print the runs that are lacking, and run none")
-    add("--commit", default="HEAD", help="the code for new runs")
+    add("--commit", default="HEAD", help="the code for each new run, as it starts")
     add("--without-git", action="store_true", help="this copy is --commit, and has no history")
     add("--untimed", action="store_true", help="record no minutes, as other work shares the cores")
     args = parser.parse_args(argv)
@@ -222,9 +227,6 @@ def main(argv: list[str] | None = None) -> int:
     if args.list:
         print(*runs, sep="\n")
         return 0
-    if not args.without_git:
-        words = ["git", "rev-parse", "--short=7", args.commit]
-        args.commit = subprocess.check_output(words, cwd=ROOT, text=True).strip()
     with contextlib.suppress(KeyboardInterrupt):
         return int(bool(work_through(args)))
     return 130

@@ -7,6 +7,7 @@ from fairseq_advaug.augment import (  # noqa: F401
     joining,
     lexicon,
     noise,
+    phrases,
     pointing,
     surface,
 )

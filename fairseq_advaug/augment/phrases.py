@@ -1,0 +1,148 @@
+"""`phrases`: a phrase and its translation give way to another two, most often to rare ones.
+
+A model remembers a rare word's one sentence, and not which of its words translates which. Here it
+meets the word in a new sentence every epoch (as in Fadaee et al. 2017).
+"""
+
+import itertools
+import logging
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
+from fairseq_advaug.augment.batch import Batch
+from fairseq_advaug.common.flags import setting
+from fairseq_advaug.text.alignment import WORD, lowercase_words
+from fairseq_advaug.text.phrases import PhraseAligner
+
+logger = logging.getLogger(__name__)
+
+Pair = tuple[str, str]
+Context = tuple[str | None, ...]  # The words before and after, on both sides. None is any word.
+
+_GRAMMAR_SHARE, _LEAST_GRAMMAR_COUNT = 0.004, 30  # A commoner word is taken for grammar, and stays.
+_FEWEST_CHOICES = 20  # Of a context.
+_ALIGNED_PAIRS, _REMEMBERED_PAIRS = 20_000, 50_000
+_CONTEXTS = ((), (0,), (1,), (2,), (3,), (0, 2), (1, 3))  # Which of the four words must be equal.
+
+
+class Slot(NamedTuple):
+    """A phrase in a pair."""
+
+    spans: tuple[slice, slice]  # Of the characters of the source and the target.
+    neighbours: tuple[str, ...]
+
+    def contexts(self) -> Iterator[Context]:
+        for kept in _CONTEXTS:
+            yield tuple(word if i in kept else None for i, word in enumerate(self.neighbours))
+
+
+class PhraseTable:
+    """Of the pairs of one direction."""
+
+    def __init__(self, pairs: Sequence[Pair], commonness: float) -> None:
+        self._aligner = PhraseAligner([(WORD.findall(x), WORD.findall(y)) for x, y in pairs])
+        counts = Counter(word for source, _ in pairs for word in lowercase_words(source))
+        most = max(_GRAMMAR_SHARE * counts.total(), _LEAST_GRAMMAR_COUNT)
+        self._grammar = {word for word, count in counts.items() if count > most}
+        self._slots = dict(zip(pairs, self._find(pairs), strict=True))
+        found: dict[Context, Counter[Pair]] = defaultdict(Counter)
+        for pair in pairs:
+            for slot in self._slots[pair]:
+                entry = pair[0][slot.spans[0]], pair[1][slot.spans[1]]
+                # A capital at the start of a sentence may not belong to the word.
+                if not any(x[0].isupper() and not y for x, y in zip(entry, slot.neighbours[::2])):
+                    for context in slot.contexts():
+                        found[context][entry] += 1
+        self._choices: dict[Context, tuple[list[Pair], list[float]]] = {}
+        for context, entries in found.items():
+            if len(entries) >= _FEWEST_CHOICES or not any(x is not None for x in context):
+                # A source's translations keep their shares, so that wrong links stay rare.
+                weights = (
+                    count * min(counts[x] for x in lowercase_words(source)) ** (commonness - 1)
+                    for (source, _), count in entries.items()
+                )
+                self._choices[context] = list(entries), list(itertools.accumulate(weights))
+
+    def __bool__(self) -> bool:
+        return bool(self._choices)
+
+    def _find(self, pairs: Sequence[Pair]) -> Iterator[list[Slot]]:
+        matches = [[list(WORD.finditer(side)) for side in pair] for pair in pairs]
+        words = [([x[0] for x in source], [x[0] for x in target]) for source, target in matches]
+        for found, texts, phrases in zip(matches, words, self._aligner.phrases(words), strict=True):
+            lowered = [["", *map(str.lower, side), ""] for side in texts]
+            slots = []
+            for phrase in phrases:
+                if not self._grammar.issuperset(lowered[0][i + 1] for i in phrase.source):
+                    first, second = (
+                        slice(side[places[0]].start(), side[places[-1]].end())
+                        for side, places in zip(found, phrase, strict=True)
+                    )
+                    beside = [(x[y.start], x[y.stop + 1]) for x, y in zip(lowered, phrase)]
+                    slots.append(Slot((first, second), (*beside[0], *beside[1])))
+            yield slots
+
+    def swap(self, source: str, target: str, prob: float, rng: random.Random) -> Pair:
+        if (pair := (source, target)) not in self._slots:
+            if len(self._slots) > _REMEMBERED_PAIRS:
+                self._slots.clear()
+            (self._slots[pair],) = self._find([pair])
+        new = [(x.spans, self._draw(x, rng)) for x in self._slots[pair] if rng.random() < prob]
+        source, target = (
+            _spliced(text, [(spans[side], entry[side]) for spans, entry in new])
+            for side, text in enumerate(pair)
+        )
+        return source, target
+
+    def _draw(self, slot: Slot, rng: random.Random) -> Pair:
+        choices = [self._choices[each] for each in slot.contexts() if each in self._choices]
+        entries, weights = rng.choice(choices)
+        return rng.choices(entries, cum_weights=weights)[0]
+
+
+def _spliced(text: str, replacements: list[tuple[slice, str]]) -> str:
+    for span, new in sorted(replacements, key=lambda each: -each[0].start):
+        if span.start == 0 and text[0].isupper():
+            new = new[0].title() + new[1:]
+        text = text[: span.start] + new + text[span.stop :]
+    return text
+
+
+@register_augmentation("phrases")
+class PhraseSwap(InLoader):
+    """`prob` is the chance of each phrase that has a partner in the other sentence."""
+
+    turn = Turn.SWAPPED_WORDS
+
+    @dataclass
+    class Own:
+        commonness: float = setting(
+            0.25, "a new phrase is drawn by its count to this power; 0 draws all alike", high=1
+        )
+
+    def __init__(self, task: Any, side: str, values: OptionValues) -> None:
+        super().__init__(task, side, values)
+        self._texts = task.texts["source"]
+        sides = (task.texts[each].samples_by_part(_ALIGNED_PAIRS) for each in ("source", "target"))
+        self._tables = [
+            PhraseTable(list(zip(*part, strict=True)), self.own.commonness)
+            for part in zip(*sides, strict=True)
+        ]
+
+    def has_effect(self) -> bool:
+        return any(self._tables)
+
+    def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        pairs = [
+            batch.edited(pair, partial(table.swap, prob=self.prob, rng=rng))
+            if (table := self._tables[self._texts.part_of(pair.id)])
+            else pair
+            for pair in batch.pairs
+        ]
+        batch.count_changes([pair.source for pair in pairs])
+        batch.pairs = pairs
