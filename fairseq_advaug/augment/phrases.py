@@ -55,7 +55,10 @@ class PhraseTable:
             for slot in self._slots[pair]:
                 entry = pair[0][slot.spans[0]], pair[1][slot.spans[1]]
                 # A capital at the start of a sentence may not belong to the word.
-                if not any(x[0].isupper() and not y for x, y in zip(entry, slot.neighbours[::2])):
+                if not any(
+                    x[0].isupper() and not y
+                    for x, y in zip(entry, slot.neighbours[::2], strict=True)
+                ):
                     for context in slot.contexts():
                         found[context][entry] += 1
         self._choices: dict[Context, tuple[list[Pair], list[float]]] = {}
@@ -83,7 +86,9 @@ class PhraseTable:
                         slice(side[places[0]].start(), side[places[-1]].end())
                         for side, places in zip(found, phrase, strict=True)
                     )
-                    beside = [(x[y.start], x[y.stop + 1]) for x, y in zip(lowered, phrase)]
+                    beside = [
+                        (x[y.start], x[y.stop + 1]) for x, y in zip(lowered, phrase, strict=True)
+                    ]
                     slots.append(Slot((first, second), (*beside[0], *beside[1])))
             yield slots
 

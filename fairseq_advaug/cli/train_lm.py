@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.errors import UsageError
 from fairseq_advaug.lm.sizes import BIDIRECTIONAL, SIZES
 
 
@@ -41,15 +40,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fairseq_advaug.corpus.binary import BinaryFolder
+    from fairseq_advaug.corpus.monolingual import by_language
     from fairseq_advaug.lm.data import LanguageData
     from fairseq_advaug.lm.training import train_lms
 
     corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
     langs = corpus.langs[:1] if args.size == BIDIRECTIONAL else corpus.langs
-    extra: dict[str, list[Path]] = {lang: [] for lang in langs}
-    for lang, file in args.monolingual:
-        if lang not in extra:
-            raise UsageError(f"--monolingual takes {' or '.join(extra)}, then a file; got '{lang}'")
-        extra[lang].append(Path(file))
-    languages = [LanguageData(corpus, lang, files) for lang, files in extra.items()]
+    texts = by_language(args.monolingual, langs)
+    languages = [LanguageData(corpus, lang, texts.get(lang, ())) for lang in langs]
     train_lms(languages, args.save_dir, args.size, args.fairseq_flags)

@@ -47,6 +47,16 @@ class BinaryFolder:
     def langs(self) -> tuple[str, str]:
         return self.source_lang, self.target_lang
 
+    @property
+    def is_joined(self) -> bool:
+        first, second = (self.dictionary(lang).read_bytes() for lang in self.langs)
+        return first == second
+
+    def tokens(self, lang: str) -> int:
+        """Of one epoch."""
+        parts = [data_utils.load_indexed_dataset(str(part)) for part in self.parts("train", lang)]
+        return sum(int(part.sizes.sum()) for part in parts)
+
     def dictionary(self, lang: str) -> Path:
         return self.path / f"dict.{lang}.txt"
 

@@ -17,9 +17,12 @@ LEFT_OUT_NAME = "left-out.txt"  # The lines of --leave-out.
 _HELD_OUT_FILE = re.compile(rf"(valid|test)\d*\.raw\..+|{re.escape(LEFT_OUT_NAME)}")
 
 
+def held_out_files(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if _HELD_OUT_FILE.fullmatch(path.name)]
+
+
 def held_out_sentences(folder: Path) -> SentenceSet:
-    files = [path for path in folder.iterdir() if _HELD_OUT_FILE.fullmatch(path.name)]
-    return SentenceSet(line for file in files for line in read_lines(file))
+    return SentenceSet(line for file in held_out_files(folder) for line in read_lines(file))
 
 
 def count_seen(folder: Path, files: Sequence[Path]) -> int:

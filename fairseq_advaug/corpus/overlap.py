@@ -45,14 +45,16 @@ class Overlap:
     ) -> None:
         self._texts, self._keeps_split = held_out, screening.keep_split
         self._further = [x for file in screening.leave_out for x in _sentences_in(file, langs)]
-        self._held_out = SentenceSet(self._further)
-        for text in held_out.values():
-            self._held_out.update(side for pair in text.pairs() for side in pair)
+        self._held_out = SentenceSet(self.lines())
         self._trained_on = self._inherited(like) if like else TrainedOn()
         if not self._keeps_split:
             self._refuse_validation_as_test()
         if like and not self._keeps_split:
             self._refuse_learnt_sets(like)
+
+    def lines(self) -> Iterator[str]:
+        yield from self._further
+        yield from (side for text in self._texts.values() for pair in text.pairs() for side in pair)
 
     def admit(self, keys: Sequence[str]) -> bool:
         """Whether to train on the pair whose sentences have these keys, which is then noted."""

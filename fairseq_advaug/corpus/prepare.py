@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from fairseq_advaug.common.files import new_folder, require_unused
@@ -12,6 +13,7 @@ from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.checks import Inspection, inspect
 from fairseq_advaug.corpus.findings import Screening
 from fairseq_advaug.corpus.inheritance import check_inheritance, inherit
+from fairseq_advaug.corpus.monolingual import PAIRS_TO_KNOW_A_LANGUAGE, Monolingual
 from fairseq_advaug.corpus.overlap import Overlap
 from fairseq_advaug.corpus.record import DAMAGED, HELD_OUT, Record, Settings, causes, split_entry
 from fairseq_advaug.corpus.tokenising import tokenised
@@ -35,9 +37,15 @@ def prepare(
     options: FileOptions | None = None,
     like: Path | None = None,
     screening: Screening | None = None,
+    monolingual: Mapping[str, Sequence[Path]] | None = None,
 ) -> None:
-    """With `like`, the settings are to start from `inherited_settings(like)`."""
+    """With `like`, the settings are to start from `inherited_settings(like)`.
+
+    `monolingual` has files of further text by their language, which only the vocabulary sees.
+    """
     options, screening = options or FileOptions(), screening or Screening()
+    if monolingual and (like or settings.pretrained):
+        raise UsageError("--monolingual has no effect, as the subwords are given; leave it out")
     if workers < 1:
         raise UsageError("--workers must be 1 or more")
     require_unused(destdir)
@@ -71,7 +79,13 @@ def prepare(
         elif original:
             original.write(scratch, folder)
         else:
-            learn_vocabularies(settings, scratch, folder)
+            step = -(-(train := texts["train"]).size // PAIRS_TO_KNOW_A_LANGUAGE)
+            pairs = list(islice(inspection.sound_pairs(train), 0, None if monolingual else 0, step))
+            further = [
+                Monolingual(files, lang, settings, pairs, overlap.lines(), options.encoding)
+                for lang, files in (monolingual or {}).items()
+            ]
+            learn_vocabularies(settings, scratch, folder, further)
         for name, text in texts.items():
             write_pieces(name, text, settings, scratch, folder, workers)
         if settings.pretrained:

@@ -33,7 +33,7 @@ def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = Fals
 
 def learn_unigrams(counts: Counter[str], size: int, byte_pieces: bool = False) -> bytes:
     """A SentencePiece model, which is smaller if the words have fewer pieces to offer."""
-    counts = _thinned(counts, max(size * _SAMPLED_CHARACTERS_A_PIECE, _LEAST_SAMPLED_CHARACTERS))
+    counts = thinned(counts, max(size * _SAMPLED_CHARACTERS_A_PIECE, _LEAST_SAMPLED_CHARACTERS))
     model, escaped = io.BytesIO(), ESCAPES[byte_pieces].apply(counts)
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -56,10 +56,13 @@ def learn_unigrams(counts: Counter[str], size: int, byte_pieces: bool = False) -
     return model.getvalue()
 
 
-def _thinned(counts: Counter[str], most_characters: int) -> Counter[str]:
+def characters_in(counts: Counter[str]) -> int:
+    return sum((len(word) + 1) * count for word, count in counts.items())
+
+
+def thinned(counts: Counter[str], most_characters: int) -> Counter[str]:
     """Every so many of the words' occurrences, so that rare and common ones keep their shares."""
-    characters = sum((len(word) + 1) * count for word, count in counts.items())
-    share = min(most_characters / max(characters, 1), 1)
+    share = min(most_characters / max(characters_in(counts), 1), 1)
     kept: Counter[str] = Counter()
     seen = 0
     for word, count in counts.items():

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,22 @@ from fairseq.data import Dictionary, data_utils
 from fairseq.data.noising import UnsupervisedMTNoising
 
 from fairseq_advaug.common.files import new_folder
-from fairseq_advaug.common.lines import progress
-from fairseq_advaug.corpus.binary import BinaryFolder, binarise
+from fairseq_advaug.common.lines import progress, read_pieces
+from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.leaks import held_out_sentences
 from fairseq_advaug.corpus.record import HELD_OUT, Record, causes, split_entry
 from fairseq_advaug.corpus.reverse_output import ReverseOutput
 from fairseq_advaug.corpus.trained_on import TrainedOn, TrainingText
 from fairseq_advaug.errors import UsageError
+from fairseq_advaug.readers.generated import best_translations
 from fairseq_advaug.text.subwords import MARKER, WORD_START
 
 logger = logging.getLogger(__name__)
 
 SYNTHETIC_SPLIT = "train1"
+FIRST_SYNTHETIC_PART = 2  # Where the real pairs are there in both directions.
+_MOST_COPIED = 0.8  # Of the pieces. A model of both directions may not translate.
+_MOST_STRETCHED, _SPARE_PIECES = 2, 3  # Against the real pairs' ratio of lengths.
 
 
 class BeamNoise:
@@ -57,6 +62,7 @@ class _Sieve:
     def __init__(self, data: Path) -> None:
         self._text, self._held_out = TrainingText(data), held_out_sentences(data)
         self.trained_on = TrainedOn.load(data) or TrainedOn()
+        self.langs = self._text.binary.langs
         self.kept, self.dropped = 0, Counter[str]()
 
     def admit(self, *pieces: str) -> bool:
@@ -82,13 +88,7 @@ def add_synthetic(
         raise UsageError(f"{data} already has a {SYNTHETIC_SPLIT}; name the folder of real pairs")
     if not 0 <= seed < 2**32:
         raise UsageError("--seed must be from 0 to 4294967295")
-    dictionaries = {lang: real.load_dictionary(lang) for lang in langs}
-    if tag is not None and record.settings.pretrained:
-        raise UsageError(f"the model of {data} has no row for --tag; leave it out")
-    if tag is not None:
-        # Joined dictionaries must stay equal for --share-all-embeddings.
-        for lang in langs if record.settings.joined_dictionary else [source_lang]:
-            _add_tag(dictionaries[lang], tag)
+    dictionaries = tagged_dictionaries(real, tag)
     sentencepiece = bool(record.settings.sentencepiece or record.settings.pretrained)
     add_noise = BeamNoise(dictionaries[source_lang], sentencepiece) if noise else None
     output = ReverseOutput(real)
@@ -128,6 +128,81 @@ def add_synthetic(
             "text, and are left out"
         )
     logger.info(f"Wrote {destdir}")
+
+
+def add_both_directions(
+    real: BinaryFolder,
+    generated: Mapping[str, Sequence[Path]],
+    mixed: BinaryFolder,
+    scratch: Path,
+    noise: bool,
+    tag: str | None,
+    seed: int,
+) -> None:
+    """Adds a part for each direction to `mixed`, or none for a direction without a sound pair.
+
+    `generated` is one model's output, by the language that it read. A direction learns to write
+    real text. If its target language has none, it learns from the translations of its source.
+    """
+    dictionary, part = real.load_dictionary(real.source_lang), FIRST_SYNTHETIC_PART
+    is_sentencepiece = bool(Record.load(real.path).settings.sentencepiece)
+    add_noise = BeamNoise(dictionary, is_sentencepiece) if noise else str
+    for source_lang, target_lang in (real.langs, real.langs[::-1]):
+        read = target_lang if target_lang in generated else source_lang
+        sieve, paths = _Sieve(real.path), [scratch / lang for lang in real.langs]
+        with (
+            paths[0].open("w", encoding="utf-8") as sources,
+            paths[1].open("w", encoding="utf-8") as targets,
+            data_utils.numpy_seed(seed),
+        ):
+            for pair in _sound_pairs(real, read, generated[read], sieve):
+                source = add_noise(pair[source_lang])
+                print(f"{tag} {source}" if tag else source, file=sources)
+                print(pair[target_lang], file=targets)
+        logger.info(
+            f"{source_lang} to {target_lang}: kept {sieve.kept:,} synthetic pairs, "
+            f"dropped {causes(sieve.dropped)}"
+        )
+        if sieve.kept:
+            for path, lang in zip(paths, real.langs, strict=True):
+                binarise(path, dictionary, mixed.prefix(part_name("train", part), lang))
+            part += 1
+
+
+def _sound_pairs(
+    real: BinaryFolder, read: str, files: Iterable[Path], sieve: _Sieve
+) -> Iterator[dict[str, str]]:
+    """Each side's pieces, by its language."""
+    (written,) = set(real.langs) - {read}
+    ratio = real.tokens(written) / real.tokens(read)
+    for file in files:
+        for _, text, translation in best_translations(read_pieces(file), str(file)):
+            pair = {read: text, written: translation}
+            if cause := fault_of(text.split(), translation.split(), ratio):
+                sieve.dropped[cause] += 1
+            elif sieve.admit(*(pair[lang] for lang in sieve.langs)):
+                yield pair
+
+
+def fault_of(text: Sequence[str], translation: Sequence[str], ratio: float) -> str | None:
+    """Why these pieces are no translation, where a real one has `ratio` times as many."""
+    shorter, longer = sorted([len(text) * ratio, len(translation)])
+    if longer > _MOST_STRETCHED * shorter + _SPARE_PIECES:
+        return "too long or short"
+    likeness = SequenceMatcher(None, text, translation, autojunk=False).ratio()
+    return "copied" if likeness > _MOST_COPIED else None
+
+
+def tagged_dictionaries(real: BinaryFolder, tag: str | None) -> dict[str, Dictionary]:
+    settings = Record.load(real.path).settings
+    dictionaries = {lang: real.load_dictionary(lang) for lang in real.langs}
+    if tag is not None and settings.pretrained:
+        raise UsageError(f"the model of {real.path} has no row for --tag; leave it out")
+    if tag is not None:
+        # Joined dictionaries must stay equal for --share-all-embeddings.
+        for lang in real.langs if real.is_joined else [real.source_lang]:
+            _add_tag(dictionaries[lang], tag)
+    return dictionaries
 
 
 def _add_tag(dictionary: Dictionary, tag: str) -> None:

@@ -3,16 +3,22 @@
 import logging
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fairseq.data import Dictionary
 
 from fairseq_advaug.common.lines import progress
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise
+from fairseq_advaug.corpus.monolingual import Monolingual
 from fairseq_advaug.corpus.record import Settings
 from fairseq_advaug.corpus.shared_text import SharedText
-from fairseq_advaug.corpus.subword_learning import learn_codes, learn_unigrams
+from fairseq_advaug.corpus.subword_learning import (
+    characters_in,
+    learn_codes,
+    learn_unigrams,
+    thinned,
+)
 from fairseq_advaug.readers.base import ParallelText
 from fairseq_advaug.text.casing import in_small_letters
 from fairseq_advaug.text.same import sentence_key
@@ -23,6 +29,7 @@ logger = logging.getLogger(__name__)
 # fairseq's default of 1024 positions, less the end-of-sentence symbol.
 MAX_PIECES = 1023
 _MOST_EXAMPLES = 40
+_MOST_COUNTED_SENTENCES = 100_000  # Drawn from all of a text without translations.
 
 
 def words_file(scratch: Path, split: str, lang: str) -> Path:
@@ -34,11 +41,14 @@ def _lines(path: Path) -> Iterator[str]:
         yield from (line[:-1] for line in stream)
 
 
-def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
+def learn_vocabularies(
+    settings: Settings, scratch: Path, folder: Path, further: Sequence[Monolingual] = ()
+) -> None:
     """Write each language's subwords and dictionary, from the training words in `scratch`."""
     groups = [settings.langs] if settings.joined_dictionary else [(x,) for x in settings.langs]
     byte_pieces = settings.fallback == "bytes"
-    for langs, (counts, shared) in zip(groups, _count(settings, scratch, len(groups)), strict=True):
+    counted = _count(settings, scratch, len(groups), further)
+    for langs, (counts, shared) in zip(groups, counted, strict=True):
         logger.info(f"{'+'.join(langs)}: learning subwords")
         words = in_small_letters(counts) if settings.inline_casing else counts
         if settings.sentencepiece:
@@ -56,7 +66,9 @@ def learn_vocabularies(settings: Settings, scratch: Path, folder: Path) -> None:
             logger.info(f"{lang}: {len(dictionary):,} symbols in the dictionary")
 
 
-def _count(settings: Settings, scratch: Path, groups: int) -> list[tuple[Counter[str], SharedText]]:
+def _count(
+    settings: Settings, scratch: Path, groups: int, further: Sequence[Monolingual]
+) -> list[tuple[Counter[str], SharedText]]:
     """The training words of each side, or with one group, of both."""
     counts = Counter[str](), Counter[str]()
     shared = [SharedText() for _ in range(groups)]
@@ -66,7 +78,21 @@ def _count(settings: Settings, scratch: Path, groups: int) -> list[tuple[Counter
         for side, words in enumerate((words_of(source), words_of(target))):
             counts[side].update(words)
             shared[side % groups].add(words, origin)
+    for text in further:
+        side = settings.langs.index(text.lang)
+        # It weighs no more than the pairs, or a million lines would leave the other side letters.
+        most = characters_in(counts[side])
+        counts[side].update(thinned(_count_text(text, shared[side % groups]), most))
     return list(zip(counts if groups == 2 else [counts[0] + counts[1]], shared, strict=True))
+
+
+def _count_text(text: Monolingual, shared: SharedText) -> Counter[str]:
+    counts, words_in = Counter[str](), text.settings.tokenizer_for(text.lang).model_words
+    for sentence in text.sentences(_MOST_COUNTED_SENTENCES):
+        counts.update(words := words_in(sentence))
+        shared.add(words, (hash(sentence),) * 2)
+    logger.info(f"Text without translations: {text.summary()}")
+    return counts
 
 
 def _dictionary(counts: Counter[str], settings: Settings, folder: Path, lang: str) -> Dictionary:

@@ -53,6 +53,7 @@ class Background:
     failed: Sequence[str] = ()  # Runs that ended without a usable model, named as by `Run.name`.
     findings: Sequence[str] = ()  # The damage that `prepare` found.
     start: str | None = None  # The system that the others were trained further from.
+    without_text: str | None = None  # The baseline without its rounds of back-translation.
 
 
 @dataclass

@@ -70,7 +70,8 @@ def judge(results: Results, standings: Sequence[Standing]) -> Verdict:
     seconds = {name: mean(each.seconds for each in runs) for name, runs in systems.items()}
     warnings = [*caveats.warnings(results), *_warnings(systems)]
     verdict = Verdict(winner, [], warnings, _table(systems, label))
-    rival = next((name for name in order if name != baseline), baseline)
+    alone = results.background.without_text
+    rival = next((name for name in order if name not in (baseline, alone)), baseline)
     cost = f"A run of {rival} took {_duration(seconds[rival])} to train"
     if rival == baseline:
         verdict.sentences.append(
@@ -84,10 +85,13 @@ def judge(results: Results, standings: Sequence[Standing]) -> Verdict:
         verdict.sentences += [
             f"{winner} wins on validation, with {valid[winner]:.2f} {label} against "
             f"{valid[other]:.2f} for {other}.",
-            _comparison(results, rival, baseline),
+            "What the method gave: " * bool(alone) + _comparison(results, rival, baseline),
         ]
         cost += f", which is {seconds[rival] / seconds[baseline]:.1f} times as long as one of "
         cost += baseline
+    if alone in systems and alone != baseline:
+        gain = _comparison(results, baseline, alone)
+        verdict.sentences.append(f"What the text without translations gave: {gain}")
     if results.background.start:
         verdict.sentences.append(_comparison(results, winner, results.background.start))
     if test_set in results.controls:

@@ -12,10 +12,10 @@ from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.inputs import in_direction
 from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.experiments import presets
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.methods import Method, parse_method
 from fairseq_advaug.experiments.origin import check_origin, origin_of
-from fairseq_advaug.experiments.presets import MOST_PAIRS_OF_SMALL_CORPUS
 from fairseq_advaug.experiments.raw_text import find_texts
 from fairseq_advaug.experiments.recommendation import Recommendation, recommend
 from fairseq_advaug.experiments.resolve import check_methods, resolve
@@ -44,7 +44,7 @@ class Checked:
 
 def check(experiment: Experiment) -> Checked:
     """It writes nothing."""
-    experiment = _with_languages(experiment)
+    experiment = _with_back_translation(_with_languages(experiment))
     experiment, methods, recommendation = check_options(experiment, _is_small(experiment))
     if experiment.like and not (experiment.keep_split or recommendation.began_with_version_1):
         for name, files in experiment.test_files.items():
@@ -114,7 +114,8 @@ def _with_languages(experiment: Experiment) -> Experiment:
     elif folder := experiment.data or experiment.like:
         settings = Record.load(folder).settings
         source, target = in_direction(settings, source, target).langs
-        is_one_way = experiment.monolingual or any("word:" in each for each in experiment.noise)
+        is_one_way = experiment.monolingual or experiment.source_monolingual
+        is_one_way = is_one_way or any("word:" in each for each in experiment.noise)
         if experiment.data and is_one_way and (source, target) != settings.langs:
             raise UsageError(
                 f"--monolingual and --noise word need data in the direction {source}-{target}; "
@@ -126,9 +127,28 @@ def _with_languages(experiment: Experiment) -> Experiment:
     return replace(experiment, source_lang=source, target_lang=target)
 
 
+def _with_back_translation(experiment: Experiment) -> Experiment:
+    """Two dictionaries need a reverse model, and so does a folder that began with one."""
+    if not experiment.texts:
+        return experiment
+    for file in itertools.chain(*experiment.texts.values()):
+        if not file.is_file():
+            raise UsageError(f"{file} not found; name a file of text without translations")
+    folder, epochs = experiment.data or experiment.like, experiment.reverse_epochs
+    has_two = folder and not BinaryFolder(folder, *experiment.langs).is_joined
+    has_two = has_two or experiment.prepare.keys() & {"bpe_merges", "sentencepiece"}
+    is_joined = experiment.prepare.get("joined_dictionary") or not has_two
+    if not is_joined or any(experiment.out.glob("reverse/checkpoint*.pt")):
+        epochs = epochs or presets.REVERSE_EPOCHS
+    usual = presets.PLAIN_GENERATION if epochs else presets.GENERATION_IN_ROUNDS
+    return replace(experiment, reverse_epochs=epochs, generation=experiment.generation or usual)
+
+
 def _is_small(experiment: Experiment) -> bool:
     if experiment.data:
         corpus = BinaryFolder(experiment.data, *experiment.langs)
-        return len(corpus.dataset("train", corpus.source_lang)) <= MOST_PAIRS_OF_SMALL_CORPUS
+        return (
+            len(corpus.dataset("train", corpus.source_lang)) <= presets.MOST_PAIRS_OF_SMALL_CORPUS
+        )
     pairs = find_texts(experiment)["train"].pairs()
-    return next(itertools.islice(pairs, MOST_PAIRS_OF_SMALL_CORPUS, None), None) is None
+    return next(itertools.islice(pairs, presets.MOST_PAIRS_OF_SMALL_CORPUS, None), None) is None

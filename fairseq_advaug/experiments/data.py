@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq.data.data_utils import load_indexed_dataset
-
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.record import RECORD_NAME, text_files
 from fairseq_advaug.experiments.experiment import DataOptions
 from fairseq_advaug.runner.stage import Stage
+
+MONOLINGUAL = "monolingual"
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,20 @@ class Data:
 
     @property
     def is_joined(self) -> bool:
-        first, second = (self.corpus.dictionary(lang).read_bytes() for lang in self.corpus.langs)
-        return first == second
+        return self.corpus.is_joined
 
-    def tokens(self, lang: str) -> int:
-        """Of one epoch."""
-        parts = [load_indexed_dataset(str(part)) for part in self.corpus.parts("train", lang)]
-        return sum(int(part.sizes.sum()) for part in parts)
+    def text(self, lang: str) -> Path:
+        """The sentences without translations."""
+        return self.path / f"{MONOLINGUAL}.{lang}.txt"
+
+    def shards(self, lang: str) -> list[Path]:
+        """Their pieces."""
+        found = self.corpus.path.glob(f"{MONOLINGUAL}.{lang}.*.pieces")
+        return sorted(self.path / path.name for path in found)
+
+    def monolingual_tokens(self, lang: str) -> int:
+        shards = self.readable().shards(lang)
+        return sum(sum(map(shard.read_bytes().count, b" \n\n")) for shard in shards)  # With </s>.
 
     def files(self, *splits: str) -> dict[str, Path]:
         """The tokeniser's and the dictionaries, and those of these splits. For a stage's inputs."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.runs import Planner
+from fairseq_advaug.experiments.stages.rounds import Round
 from fairseq_advaug.experiments.stages.training import Training
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.terms.base import parse_terms
@@ -29,11 +30,19 @@ def estimate(stages: Iterable[Stage], planner: Planner) -> list[str]:
     return [
         f"{amount} That is roughly {time} on one core of a recent CPU.",
         "An older CPU may take three times as long, and --jobs divides the time among cores.",
+        *_of_rounds(trainings),
         "Language models and translating come on top. Each run shows its own pace.",
     ]
+
+
+def _of_rounds(trainings: list[Training]) -> list[str]:
+    rounds = [each for each in trainings if isinstance(each, Round)]
+    return [
+        f"That counts all {len(rounds)} rounds, but a run's end with one that does not help."
+    ] * bool(rounds)
 
 
 def _cost(training: Training) -> float:
     terms = parse_terms(training.settings["--advaug-terms"][0]).values()
     passes = sum(_PASSES_OF_AN_ATTACK if term.attacks else 1 for term in terms)
-    return passes * (1 if "--advaug-bf16" in training.commands[0].words else _SLOWER_IN_FP32)
+    return passes * (1 if "--advaug-bf16" in training.commands[-1].words else _SLOWER_IN_FP32)

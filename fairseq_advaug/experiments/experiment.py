@@ -20,6 +20,7 @@ from fairseq_advaug.runner.resources import EXECUTORS, Resources
 NONE = "none"  # As the whole of --noise or --shared-settings.
 DEFAULT_PIECES = 4000
 _SMALL_CORPUS = ",".join(map("=".join, presets.SHARED_ON_SMALL_CORPUS.items()))
+_OF_ROUNDS = ("source_monolingual", "rounds", "round_epochs")
 _PREFIXES = {"type": prefixes, "action": "extend"}
 
 
@@ -109,11 +110,32 @@ class BackTranslationOptions:
     monolingual: Sequence[Path] = _option(
         (), "raw text in the target language", "FILE", nargs="+", action="extend"
     )
-    generation: str = _option("beam+noise", "the search", choices=presets.GENERATIONS)
+    source_monolingual: Sequence[Path] = _option(
+        (), "raw text in the source language", "FILE", nargs="+", action="extend"
+    )
+    monolingual_sentences: int | None = _option(
+        None,
+        f"the most to train on, of each language (default: {presets.SENTENCES_A_PAIR} for each "
+        f"pair, and at least {presets.LEAST_SENTENCES:,})",
+    )
+    rounds: int = _option(3, "at most; with 0, only the subwords and the LMs read the text")
+    round_epochs: int = _option(8, "of each round")
+    generation: str | None = _option(
+        None,
+        f"the search (default: {presets.GENERATION_IN_ROUNDS}, or {presets.PLAIN_GENERATION} with "
+        "a reverse model)",
+        choices=presets.GENERATIONS,
+    )
     upsample: int = _option(1, "how often an epoch has a real pair")
     tag: str | None = _option(None, "starts each synthetic source, such as '<BT>'", "SYMBOL")
-    shard_lines: int = _option(10_000, "lines of one job")
-    reverse_epochs: int = _option(30, "of the reverse model")
+    shard_lines: int = _option(10_000, "lines that are translated in one go")
+    reverse_epochs: int | None = _option(
+        None, "in place of the rounds, translate once with a reverse model of so many epochs"
+    )
+
+    @property
+    def has_rounds(self) -> bool:
+        return bool(self.monolingual or self.source_monolingual) and not self.reverse_epochs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,7 +196,8 @@ class Experiment(
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if type(value) is int and value < 1 and name not in ("gpus", "half_life_runs"):
+            may_be_less = name in ("gpus", "half_life_runs") or (name, value) == ("rounds", 0)
+            if type(value) is int and value < 1 and not may_be_less:
                 raise UsageError(f"{dashed(name)} takes a whole number above 0, not {value}")
         if not self.method:
             raise UsageError("--method names none; give one or more, with commas")
@@ -186,9 +209,32 @@ class Experiment(
             raise UsageError("--stock-bleu scores the test set; leave out it or --validate-only")
         if len(self.validpref) > 1:
             raise UsageError("--validpref takes one set, on which the winner is chosen; join yours")
-        for each in () if self.monolingual else fields(BackTranslationOptions):
-            if each.name in self.typed or getattr(self, each.name) != each.default:
-                raise UsageError(f"{dashed(each.name)} has no effect without --monolingual")
+        self._refuse_idle_back_translation()
+
+    def _refuse_idle_back_translation(self) -> None:
+        # Stored experiment files have the plain kind's usual values, even without any text.
+        usual = {"generation": presets.PLAIN_GENERATION, "reverse_epochs": presets.REVERSE_EPOCHS}
+        given = [
+            each.name
+            for each in fields(BackTranslationOptions)
+            if each.name in self.typed
+            or getattr(self, each.name) not in (each.default, usual.get(each.name, each.default))
+        ]
+        if given and not (self.monolingual or self.source_monolingual):
+            raise UsageError(f"{dashed(given[0])} has no effect without --monolingual")
+        of_rounds = [name for name in given if name in _OF_ROUNDS]
+        if of_rounds and self.reverse_epochs:
+            raise UsageError(
+                f"{dashed(of_rounds[0])} needs one model for both directions, and here a reverse "
+                "model translates once; leave out --reverse-epochs, prepare any --data with "
+                "--joined-dictionary, and name a new --out"
+            )
+
+    @property
+    def texts(self) -> dict[str, Sequence[Path]]:
+        """The files of text without translations, by their language."""
+        files = zip(self.langs, (self.source_monolingual, self.monolingual), strict=True)
+        return {lang: each for lang, each in files if each}
 
     @property
     def resources(self) -> Resources:

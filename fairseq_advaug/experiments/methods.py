@@ -23,8 +23,8 @@ from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 # shape a run's stages, stand among them with their @: {"dropout": ("0.3",), "@pretrain": ("30",)}.
 Layer = Mapping[str, tuple[str, ...] | None]
 
-_COUNTS = ("pretrain", "warm", "both-ways", "average", "pieces", "epochs")
-_SWITCHES = ("inline-casing", "noisy-pretrain")
+_COUNTS = ("pretrain", "warm", "both-ways", "average", "pieces", "epochs", "rounds")
+_SWITCHES = ("inline-casing", "noisy-pretrain", "anneal")
 _PLUGIN_FLAGS = {
     entry.name.replace("_", "-")
     for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig, PretrainedConfig)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from fairseq_advaug.evaluation.inputs import EvaluationSet
 from fairseq_advaug.experiments.data import Data
+from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.preparing import Prepared, background_of
 from fairseq_advaug.experiments.resolve import Vocabulary, resolve
@@ -47,11 +48,22 @@ class Plan:
         return in_order([*of_data, *self.work, *self.reports, *filter(None, [self.bundle])])
 
 
+def _without_rounds(baseline: Method, experiment: Experiment) -> Method | None:
+    """The run by which the verdict tells the text's gain from the methods'."""
+    if "@rounds" in baseline.own or not resolve(baseline, experiment).count("rounds"):
+        return None
+    return replace(
+        baseline, name=f"{baseline.name}@rounds=0", own={**baseline.own, "@rounds": ("0",)}
+    )
+
+
 def make_plan(
     planner: Planner, methods: Sequence[Method], prepared: Prepared, without: Collection[str] = ()
 ) -> Plan:
     """`without` names the runs that have ended with no model."""
     experiment, data = planner.experiment, prepared[Vocabulary()]
+    without_text = _without_rounds(methods[0], experiment)
+    methods = [*{each.name: each for each in [*methods, *filter(None, [without_text])]}.values()]
     runs = [
         planner.run(method, seed, prepared[resolve(method, experiment).vocabulary])
         for seed in range(1, experiment.seeds + 1)
@@ -68,6 +80,7 @@ def make_plan(
         metrics_of(planner, data, EvaluationSet(test.name, source, references).read())  # A check.
         models = [*by_system, *[None] * bool(start)]
         known = replace(background_of(experiment, data, test.name), failed=failed, start=start)
+        known.without_text = without_text.name if without_text else None
         reports.append(Report.of([Translating.of(x, test, planner) for x in models], data, known))
     stock = [stock_bleu(each.trained, planner) for each in by_system if experiment.stock_bleu]
     bundle = WinnersBundle.of(by_system, experiment.out)

@@ -8,7 +8,7 @@ from pathlib import Path
 from fairseq_advaug.common.lines import read_lines
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.leaks import count_seen
-from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.record import RECORD_NAME, Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.results import Background
 from fairseq_advaug.experiments.checking import Checked
@@ -18,6 +18,7 @@ from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.raw_text import preparation
 from fairseq_advaug.experiments.resolve import Vocabulary, resolve
 from fairseq_advaug.experiments.stages.back_translation import with_synthetic_pairs
+from fairseq_advaug.experiments.stages.monolingual import WithMonolingual
 from fairseq_advaug.experiments.stages.text import REPEATS_NAME, PreparedFolder, WithoutHeldOut
 from fairseq_advaug.experiments.stages.training import has_trained_on
 from fairseq_advaug.runner.scheduler import in_order, run_stages
@@ -35,6 +36,7 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
     experiment = checked.experiment
     resolved = [resolve(method, experiment) for method in methods]
     both_ways = any(each.count("pretrain") or each.count("both-ways") for each in resolved)
+    both_ways |= experiment.has_rounds
     prepared = {}
     for vocabulary in dict.fromkeys([Vocabulary(), *(each.vocabulary for each in resolved)]):
         if folder := experiment.data:
@@ -45,7 +47,10 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
         if not all(path.is_file() for path in data.readable().raw("valid")):
             raise UsageError(f"{data.path} has no validation text; prepare it with --validpref")
         data = _without_held_out(checked, data, scratch)
-        if experiment.monolingual:
+        # A folder of the first version goes on with the lines as they were given.
+        if experiment.texts and not checked.recommendation.began_with_version_1:
+            data = _with_text(checked, data, scratch)
+        if experiment.monolingual and not experiment.has_rounds:
             stage = with_synthetic_pairs(checked.planner, data)
             needs = (*data.made_by, stage)
             data = Data(stage.folder, data.corpus, made_by=needs)
@@ -80,26 +85,43 @@ def _made(
     return Data(stage.folder, corpus, suffix, (*before, stage))
 
 
+def _with_text(checked: Checked, real: Data, scratch: Path | None) -> Data:
+    experiment, out = checked.experiment, checked.experiment.out
+    if (out / "data" / RECORD_NAME).is_file() and "train1" not in Record.load(out / "data").splits:
+        raise UsageError(f"{out / 'data'} has real pairs alone; give --monolingual another --out")
+    stage_in = partial(WithMonolingual.of, experiment, real)
+    if (earlier := stage_in(out)).outputs[0].is_file() and not checked.keeps_split:
+        _refuse_learnt(
+            checked, Data(earlier.folder, BinaryFolder(earlier.folder, *experiment.langs))
+        )
+    return _made(checked, stage_in, real.suffix, scratch, real.made_by)
+
+
 def _without_held_out(checked: Checked, data: Data, scratch: Path | None) -> Data:
     """`prepare` has seen to this for raw text, unless a test set has been added since."""
     experiment, out = checked.experiment, checked.experiment.out
     if checked.keeps_split:
         return data
     further = [path for files in experiment.test_files.values() for path in files]
-    given = "data-real" if experiment.monolingual else "data"
+    given = "data-real" if experiment.texts else "data"
     name = given if data.path == experiment.data else data.path.name
     stage_in = partial(WithoutHeldOut.of, data, further, f"{name}-unseen")
     if (copy := stage_in(out)).is_of_the_same_data():
         earlier = Data(copy.folder, BinaryFolder(copy.folder, *experiment.langs), data.suffix)
         data = replace(earlier, made_by=data.made_by) if _is_in_use(out, earlier) else data
-    if not (seen := _seen_sets(experiment, data)):
+    if not _seen_sets(experiment, data):
         return data
-    if _is_in_use(out, data):
+    _refuse_learnt(checked, data)
+    return _made(checked, stage_in, data.suffix, scratch, data.made_by)
+
+
+def _refuse_learnt(checked: Checked, data: Data) -> None:
+    out = checked.experiment.out
+    if (seen := _seen_sets(checked.experiment, data)) and _is_in_use(out, data):
         raise UsageError(
             f"the models in {out} were trained on {seen[0]}, so their scores on it would mean "
             "little; name another --out, or give --keep-split again if this one began with it"
         )
-    return _made(checked, stage_in, data.suffix, scratch, data.made_by)
 
 
 def _is_in_use(out: Path, data: Data) -> bool:

@@ -45,6 +45,7 @@ ONE_STAGE = {"pretrain": "0", "average": "0"}
 PRETRAINING_FLAGS = {"dropout": ("0.2",)}  # @pretrain is the baseline with these.
 # With @noisy-pretrain. It is the same for every method, so that they can share that stage.
 PRETRAINING_NOISE = "copy:prob=0.15,typos:prob=0.08,casing:prob=0.1"
+FINISHING_RATE = 0.2  # With @anneal, the share of the rate at which a last, short stage starts.
 DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
 
 
@@ -73,10 +74,13 @@ USUAL_FLAGS = (
     "--num-workers 0 --log-format simple"
 )
 GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-translation.
+    "greedy": "--beam 1",
     "beam": "--beam 5",
     "beam+noise": "--beam 5",
     "sampling": "--beam 1 --sampling",
     "top10": "--beam 1 --sampling --sampling-topk 10",
 }
+GENERATION_IN_ROUNDS, PLAIN_GENERATION, REVERSE_EPOCHS = "greedy", "beam+noise", 30
+SENTENCES_A_PAIR, LEAST_SENTENCES = 5, 20_000  # Of each language's text without translations.
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")
 DEFAULT_SPACE = ("dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log")  # Of `tune`.

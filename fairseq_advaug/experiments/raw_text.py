@@ -49,7 +49,7 @@ def preparation(
 ) -> PreparedFolder:
     """`both_ways`: some method needs a joined dictionary. `as_given`: no pair is to be left out."""
     texts, (source, target) = find_texts(experiment), experiment.langs
-    name = "data-real" if experiment.monolingual else f"data{vocabulary.suffix}"
+    name = "data-real" if experiment.texts else f"data{vocabulary.suffix}"
     options = experiment.prepare | ({"like": experiment.like} if experiment.like else {})
     options |= _subwords(experiment, options, vocabulary.pieces, texts, both_ways, name)
     if vocabulary.inline_casing:
@@ -82,6 +82,10 @@ def preparation(
         else:
             words += [flag, *(value if isinstance(value, tuple | list) else [value])]
     settings.pop("--workers", None)
+    if experiment.has_rounds and not experiment.like:
+        for lang, files in experiment.texts.items():
+            words += [word for file in files for word in ("--monolingual", lang, file)]
+            inputs |= {f"file {n} of text in {lang}": file for n, file in enumerate(files, 1)}
     if like := settings.pop("--like", None):
         inputs |= {f"{path.name} of --like": path for path in text_files(like)}
     if (kept := settings.pop("--trim-keep", None)) and os.path.isfile(kept):

@@ -10,6 +10,7 @@ from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.checkpoints.fingerprints import SIDES
 from fairseq_advaug.common.evaluated import refuse_code_in_flag
 from fairseq_advaug.corpus.record import Record
+from fairseq_advaug.corpus.synthetic_pairs import FIRST_SYNTHETIC_PART
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import NONE, Experiment
 from fairseq_advaug.experiments.flags import PRECISIONS, Flags, parse_flags, same_values
@@ -64,6 +65,17 @@ class Resolved:
     def value(self, flag: str) -> str:
         return "".join(self.flags.get(flag, ()))
 
+    def is_on(self, setting: str) -> bool:
+        return self.settings.get(setting) == "true"
+
+    @property
+    def reads_lms(self) -> bool:
+        return any(f"augment-{side}-lm" not in self.idle for side in SIDES)
+
+    @property
+    def has_pointers(self) -> bool:
+        return "pointers" in self.value("augment")
+
     @property
     def vocabulary(self) -> Vocabulary:
         casing = self.settings.get("inline-casing")
@@ -105,6 +117,8 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         read = {name: values for name, values in flags.items() if name not in idle}
         resolved = Resolved(read, idle, settings, notes)
         _refuse_idle(method, resolved, origin)
+        if "@rounds" in method.own and not experiment.has_rounds:
+            raise IdleSetting("@rounds needs --monolingual, with one model for both directions")
     except UsageError as error:
         raise type(error)(f"--method {method.name}: {error}") from None
     return resolved
@@ -121,8 +135,11 @@ def _usual_flags(origin: Origin, given: Layer) -> Flags:
 
 def _default_flags(experiment: Experiment) -> Flags:
     flags = parse_flags(experiment.default_flags, "in --default-flags")
-    if experiment.monolingual:
-        flags |= {"upsample-primary": (str(experiment.upsample),), "advaug-synthetic-part": ("1",)}
+    if experiment.monolingual or experiment.source_monolingual:
+        part = FIRST_SYNTHETIC_PART if experiment.has_rounds else 1
+        flags |= {"upsample-primary": (str(experiment.upsample),)}
+        flags |= {"advaug-synthetic-part": (str(part),)}
+        flags |= {"@rounds": (str(experiment.rounds),)} if experiment.has_rounds else {}
         flags |= {"advaug-protect": (experiment.tag,)} if experiment.tag else {}
     return flags
 
@@ -164,7 +181,7 @@ def _drop_impossible(
         (experiment.start, "--from", subwords),
         (experiment.data, "--data", subwords),
         (experiment.like, "--like", subwords),
-        (experiment.monolingual, "--monolingual", subwords),
+        (experiment.monolingual or experiment.source_monolingual, "--monolingual", subwords),
         (options.get("lowercase"), "--lowercase", ("inline-casing",)),
         (options.get("fallback") == "none", "--fallback none", ("inline-casing",)),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),
@@ -212,9 +229,9 @@ def _refuse_idle(method: Method, resolved: Resolved, origin: Origin) -> None:
         raise IdleSetting(f"--{name} has no effect, as {resolved.idle[name]}")
     if "@noisy-pretrain" in method.own and not resolved.count("pretrain"):
         raise IdleSetting("@noisy-pretrain has no effect without @pretrain")
-    if resolved.count("both-ways") and any(f"augment-{x}-lm" not in resolved.idle for x in SIDES):
+    if resolved.count("both-ways") and resolved.reads_lms:
         raise UsageError("@both-ways mixes the languages, which its LMs cannot read; use @pretrain")
-    if origin.is_pretrained and "pointers" in resolved.value("augment"):
+    if origin.is_pretrained and resolved.has_pointers:
         raise UsageError("a pretrained model's pieces have no labels for pointers; try gentle")
 
 

@@ -3,7 +3,9 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from fairseq_advaug.augment.base import InLoader
@@ -25,15 +27,28 @@ from fairseq_advaug.experiments.flags import (
 )
 from fairseq_advaug.experiments.methods import Layer, Method
 from fairseq_advaug.experiments.origin import origin_of
-from fairseq_advaug.experiments.presets import PRETRAINING_FLAGS, PRETRAINING_NOISE
+from fairseq_advaug.experiments.presets import (
+    FINISHING_RATE,
+    GENERATIONS,
+    PRETRAINING_FLAGS,
+    PRETRAINING_NOISE,
+)
 from fairseq_advaug.experiments.resolve import Resolved, resolve
 from fairseq_advaug.experiments.schedule import (
+    annealed,
     schedule_of,
     spread_over,
     tokens_within,
     whole_number,
 )
 from fairseq_advaug.experiments.stages.own_code import own_code
+from fairseq_advaug.experiments.stages.rounds import (
+    DATA_NAME,
+    GENERATED_NAME,
+    KEPT,
+    OUTCOME_NAME,
+    Round,
+)
 from fairseq_advaug.experiments.stages.text import BothWays
 from fairseq_advaug.experiments.stages.training import (
     BEST,
@@ -43,6 +58,7 @@ from fairseq_advaug.experiments.stages.training import (
     Length,
     Training,
 )
+from fairseq_advaug.experiments.stages.validating import Validator
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.terms.base import TERMS, split_terms
@@ -54,7 +70,21 @@ _SHAPE = re.compile(
 )
 _LONGEST_NAME = 160  # In characters. A file system allows 255 bytes.
 _NO_AVERAGE = {"@average": ("0",)}  # For a stage that another follows.
+_ROUNDS = re.compile(r"@rounds=\d+")
+_OF_SYNTHETIC_PAIRS = re.compile(r"upsample-primary|advaug-synthetic-.*")
 Start = tuple[Training, str]  # An earlier stage, and the name of its checkpoint.
+
+
+class _Part(Enum):
+    """What a stage of training is to its run."""
+
+    ONE_WAY = auto()
+    BOTH_WAYS = auto()
+    ROUND = auto()  # On both directions, with synthetic pairs.
+    FINISH = auto()  # On the real pairs in one direction, after the method itself on both.
+
+
+_ONE, _BOTH = _Part.ONE_WAY, _Part.BOTH_WAYS
 
 
 @dataclass(frozen=True)
@@ -97,16 +127,30 @@ class Planner:
         plain = Method(preset=_shape(method.preset), own=_shape(method.own) | _NO_AVERAGE)
         start: Start | None = None
         if epochs := resolved.count("pretrain"):
-            is_noisy = resolved.settings.get("noisy-pretrain") == "true"
+            is_noisy = resolved.is_on("noisy-pretrain")
             start = self._pretraining(plain, epochs, is_noisy, seed, data), LAST
         if epochs := resolved.count("warm"):
             start = self._training(f"{name}/warm", plain, seed, data, Length(epochs), start), BEST
+        early = replace(method, own={**method.own, **_NO_AVERAGE})
         if epochs := resolved.count("both-ways"):
-            early, first = replace(method, own={**method.own, **_NO_AVERAGE}), f"{name}/both-ways"
-            start = self._training(first, early, seed, data, Length(epochs), start, True), LAST
+            # The run without rounds, by which the text is judged, has the same first stage.
+            first = f"{_folder_name(_ROUNDS.sub('', method.name))}-seed{seed}/both-ways"
+            start = self._training(first, early, seed, data, Length(epochs), start, _BOTH), LAST
+        if resolved.count("rounds"):
+            # An LM of one language cannot read both, and fairseq's search knows no pointers.
+            learner = plain if resolved.reads_lms or resolved.has_pointers else early
+            if not start:
+                first, length = (
+                    f"{name}/both-ways",
+                    Length(experiment.epochs or 0, experiment.updates or 0),
+                )
+                start = self._training(first, learner, seed, data, length, None, _BOTH), LAST
+            for number in range(1, resolved.count("rounds") + 1):
+                start = self._round(f"{name}/round{number}", learner, seed, data, start), KEPT
         length = Length(experiment.epochs or 0, experiment.updates or 0)
         length = Length(resolved.count("epochs")) if resolved.count("epochs") else length
-        training = self._training(name, method, seed, data, length, start, share=share)
+        part = _Part.FINISH if resolved.count("both-ways") or resolved.count("rounds") else _ONE
+        training = self._training(name, method, seed, data, length, start, part, share)
         if not resolved.count("average"):
             return Trained(method.name, seed, resolved, data, training)
         settings: dict[str, object] = {"epochs": resolved.count("average")}
@@ -133,11 +177,55 @@ class Planner:
         first = replace(plain, preset={**plain.preset, **PRETRAINING_FLAGS})
         if is_noisy:
             first, name = replace(first, augment=PRETRAINING_NOISE), f"{name}-noisy"
-        return self._training(f"{name}-seed{seed}", first, seed, data, Length(epochs), None, True)
+        return self._training(f"{name}-seed{seed}", first, seed, data, Length(epochs), None, _BOTH)
+
+    def _round(self, name: str, method: Method, seed: int, data: Data, start: Start) -> Round:
+        experiment, length = self.experiment, Length(self.experiment.round_epochs)
+        training = self._training(name, method, seed, data, length, start, _Part.ROUND)
+        model, generated = start[0].folder / start[1], dict[str, list[Path]]()
+        commands = []
+        for lang in experiment.texts:
+            for shard in data.shards(lang):
+                output = training.folder / GENERATED_NAME / shard.stem
+                generated.setdefault(lang, []).append(output)
+                commands.append(
+                    self.generation(data, data.corpus.langs, model, shard, output, seed)
+                )
+        scoring = experiment.metric, experiment.beam, experiment.lenpen
+        own = {"--generation": experiment.generation, "--tag": experiment.tag}
+        own |= {"--metric": experiment.metric}
+        changed = {
+            "outputs": [training.folder / KEPT, training.folder / OUTCOME_NAME],
+            "settings": training.settings | own,
+            "inputs": training.inputs | {f"text in {x}": data.text(x) for x in experiment.texts},
+            "commands": [*commands, *training.commands],
+        }
+        return Round(
+            **vars(training) | changed,
+            start=start[0],
+            start_model=model,
+            both_ways=BothWays.of(data, experiment.out).outputs[0].parent,
+            generated=generated,
+            validator=Validator(
+                BinaryFolder(data.path, *data.corpus.langs), *scoring, not self.gpus
+            ),
+        )
+
+    def generation(
+        self, data: Data, langs: Sequence[str], model: Path, shard: Path, output: Path, seed: int
+    ) -> Command:
+        return Command.of(
+            *("fairseq-interactive", data.path, "--user-dir", self.user_dir),
+            *("-s", langs[0], "-t", langs[1], "--path", model, "--input", shard),
+            *search_flags(self.experiment).split(),
+            *("--seed", seed, "--buffer-size", self.experiment.shard_lines),
+            *("--skip-invalid-size-inputs-valid-test", *self.cpu_flag),
+            stdout=output,
+        )
 
     def reverse_model(self, real: Data) -> Training:
         turned = replace(real, corpus=BinaryFolder(real.corpus.path, *real.corpus.langs[::-1]))
-        length, plain = Length(self.experiment.reverse_epochs), Method(own=_NO_AVERAGE)
+        length, plain = Length(self.experiment.reverse_epochs or 0), Method(own=_NO_AVERAGE)
         on_real_pairs = replace(self, experiment=self.experiment.without_back_translation())
         return on_real_pairs._training("reverse", plain, 1, turned, length)
 
@@ -149,7 +237,7 @@ class Planner:
         data: Data,
         length: Length,
         start: Start | None = None,
-        both_ways: bool = False,
+        part: _Part = _ONE,
         share: float = 1,
     ) -> Training:
         experiment, folder, langs = self.experiment, self.experiment.out / name, data.corpus.langs
@@ -161,6 +249,8 @@ class Planner:
             length = replace(length, updates=min(cap, length.updates or cap))
         if start:
             flags.pop("finetune-from-model", None)
+        if experiment.has_rounds and part is not _Part.ROUND:
+            flags = {k: v for k, v in flags.items() if not _OF_SYNTHETIC_PAIRS.fullmatch(k)}
 
         # What the model is known by. No path and nothing of the machine is part of it.
         kinds: list[type] = [TERMS[each] for each in split_terms(resolved.value("advaug-terms"))]
@@ -172,8 +262,19 @@ class Planner:
             for flag, words in flags.items()
             if flag not in NEUTRAL
         }
-        tokens = sum(map(data.tokens, langs if both_ways else langs[1:]))
+        both_ways = part in (_BOTH, _Part.ROUND)
+        tokens = sum(map(data.corpus.tokens, langs if both_ways else langs[1:]))
+        if part is _Part.ROUND:
+            tokens += (experiment.upsample - 1) * data.corpus.tokens(langs[1])
+            tokens += (
+                2 * sum(map(data.monolingual_tokens, experiment.texts)) // len(experiment.texts)
+            )
         schedule = schedule_of(resolved, experiment, tokens, length)
+        if length.epochs and (resolved.is_on("anneal") or part is _Part.ROUND):
+            peak = FINISHING_RATE if part is _Part.FINISH else 1
+            if annealing := annealed(resolved, length.epochs, peak):
+                flags = {k: v for k, v in flags.items() if k not in annealing}
+                schedule, settings["annealed from"] = schedule | annealing, peak
         if "advaug-curriculum-half-life" in schedule:
             settings["--half-life-runs"] = experiment.half_life_runs
 
@@ -183,6 +284,7 @@ class Planner:
         if both_ways:
             needs.append(links := BothWays.of(data, experiment.out))
             path, settings["both directions"] = links.outputs[0].parent, True
+            path = folder / DATA_NAME if part is _Part.ROUND else path
         if start:
             needs.append(start[0])
             places["finetune-from-model"] = start[0].folder / start[1]
@@ -200,7 +302,8 @@ class Planner:
         if "distributed-world-size" not in resolved.flags:
             flags |= spread_over(flags, max(self.gpus, 1))
         words = as_words(flags | stop.flags() | {k: (str(v),) for k, v in places.items()})
-        lacks_tag = experiment.tag and data.is_to_come  # Only synthetic pairs bring it.
+        # In plain back-translation, only the synthetic pairs bring it.
+        lacks_tag = experiment.tag and data.is_to_come and not experiment.has_rounds
         run_name = f"{os.environ.get('WANDB_RUN_NAME') or experiment.out.resolve().name}/{name}"
         return Training(
             out=experiment.out,
@@ -242,14 +345,24 @@ class Planner:
         kind = "--bidirectional" if for_noise else f"--size {origin_of(experiment).size.lm_size}"
         device = [] if for_noise else self.cpu_flag or ["--fp16"] * (not experiment.fp32)
         words = [data.path, "--save-dir", folder, *kind.split(), "--max-epoch", epochs, *device]
+        # Without rounds, the data has the target's text already. The noise follows the pairs alone.
+        texts = {
+            x: data.text(x) for x in experiment.texts if experiment.has_rounds and not for_noise
+        }
+        words += [word for lang, text in texts.items() for word in ("--monolingual", lang, text)]
         return LanguageModels(
             out=experiment.out,
             name=name,
             outputs=[folder / lang / BEST for lang in data.corpus.langs[: 1 if for_noise else 2]],
             settings={"the shape of": kind, "--lm-epochs": epochs},
-            inputs=data.files("train", "valid"),
+            inputs=data.files("train", "valid") | {f"text in {x}": texts[x] for x in texts},
             commands=[Command.of("fairseq-advaug", "train-lm", *words)],
         )
+
+
+def search_flags(experiment: Experiment) -> str:
+    assert experiment.generation
+    return f"{GENERATIONS[experiment.generation]} --max-len-a 2 --max-len-b 10 --max-tokens 4096"
 
 
 def _shape(layer: Layer) -> dict[str, tuple[str, ...] | None]:

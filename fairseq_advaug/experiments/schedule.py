@@ -12,6 +12,7 @@ from fairseq_advaug.experiments.stages.training import Length
 _WITH_WARM_UP = {
     *("inverse_sqrt", "fixed", "cosine", "polynomial_decay", "reduce_lr_on_plateau", "step"),
 }
+_SHORT_WARM_UP = 20  # Updates, for Adam's averages to settle.
 
 
 def schedule_of(resolved: Resolved, experiment: Experiment, tokens: int, length: Length) -> Flags:
@@ -26,6 +27,19 @@ def schedule_of(resolved: Resolved, experiment: Experiment, tokens: int, length:
         values["warmup-updates"] = min(size.warmup_updates, total // 2 + 1)
     values["advaug-curriculum-half-life"] = int(total * experiment.half_life_runs)
     return _as_flags({k: v for k, v in values.items() if k not in {*given, *resolved.idle}})
+
+
+def annealed(resolved: Resolved, epochs: int, peak: float) -> Flags:
+    """A rate for each epoch, which falls in even steps from that share of --lr to nearly 0.
+
+    It is empty if the user has chosen a schedule.
+    """
+    if resolved.value("lr-scheduler") != "inverse_sqrt":
+        return {}
+    rate = peak * float(resolved.value("lr"))
+    rates = (f"{rate * (epochs - done - 0.5) / (epochs - 0.5):.3g}" for done in range(epochs))
+    flags: Flags = {"lr-scheduler": ("fixed",), "lr": (",".join(rates),)}
+    return flags | (_as_flags({"warmup-updates": _SHORT_WARM_UP}) if peak < 1 else {})
 
 
 def tokens_within(length: Length, tokens: int, flags: Flags) -> int:

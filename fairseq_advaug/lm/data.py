@@ -4,16 +4,16 @@ import hashlib
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq.data import Dictionary
 
-from fairseq_advaug.common.lines import progress, read_lines, write_lines
+from fairseq_advaug.common.lines import progress, write_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, binarise, part_name
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.leaks import held_out_sentences
+from fairseq_advaug.corpus.monolingual import Monolingual, beside_folder
 from fairseq_advaug.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -31,15 +31,11 @@ class LanguageData:
                 f"{self.corpus.prefix('valid', self.lang)}.idx not found, and the best LM is "
                 "chosen on it; binarise the corpus with --validpref"
             )
-        for file in self.monolingual:
-            Codec(self.corpus.path, self.lang)
-            held_out = held_out_sentences(self.corpus.path)
-            # All lines are read, so that a bad one is refused before any training.
-            if sum(bool(line) and line not in held_out for line in read_lines(file)) == 0:
-                raise UsageError(
-                    f"--monolingual {file} has no text, or only validation and test sentences; "
-                    "leave it out"
-                )
+        if self.monolingual:  # All lines are read, so that a bad one is refused before training.
+            list(self._text().sentences(most=1))
+
+    def _text(self) -> Monolingual:
+        return beside_folder(self.corpus, self.lang, self.monolingual)
 
     def fingerprint(self) -> str:
         """A digest of all that the LM would learn from, wherever the files lie."""
@@ -69,29 +65,14 @@ class LanguageData:
             for suffix in ("bin", "idx")
         }
 
-    def _monolingual_lines(self) -> Iterator[str]:
-        held_out = held_out_sentences(self.corpus.path)
-        for file in self.monolingual:
-            left_out = 0
-            for line in filter(None, read_lines(file)):
-                if line in held_out:
-                    left_out += 1
-                else:
-                    yield line
-            if left_out:
-                logger.warning(
-                    f"warning: {left_out:,} lines of {file} are validation or test sentences, "
-                    "and are left out"
-                )
-
     def _add_monolingual(self, folder: Path) -> None:
-        codec = Codec(self.corpus.path, self.lang)
+        codec, text = Codec(self.corpus.path, self.lang), self._text()
         part = part_name("train", len(self.corpus.parts("train", self.lang)))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             pieces = Path(scratch, "pieces")
-            write_lines(pieces, map(codec.encode, progress(self._monolingual_lines(), "encoding")))
+            write_lines(pieces, map(codec.encode, progress(text.sentences(), "encoding")))
             summary = binarise(pieces, Dictionary.load(str(folder / "dict.txt")), folder / part)
         logger.info(
-            f"{self.lang}: added {summary.num_seq:,} monolingual sentences; "
+            f"Added {text.summary()}; "
             f"{summary.num_replaced:,} of their {summary.num_tok:,} tokens are unknown"
         )

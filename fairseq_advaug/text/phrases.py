@@ -75,7 +75,9 @@ class PhraseAligner:
         meetings = [self._meetings(*each).ravel() for each in chunks]
         self._entries = np.unique(np.concatenate([[0], *map(np.unique, meetings)]))
         self._shares = [
-            _normalised(1.0 + sum(self._counts(each[side]) for each in chunks) + self._counts()[None])[0]
+            _normalised(
+                1.0 + sum(self._counts(each[side]) for each in chunks) + self._counts()[None]
+            )[0]
             for side in (0, 1)
         ]
         # For each entry, the chance of its target given its source, and the reverse.

@@ -11,7 +11,9 @@ method:
   # The baseline's own settings.
   - baseline@dropout=0.2@both-ways=40@epochs=10@average=5
   - baseline@dropout=0.2@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@both-ways=40@epochs=10@average=5
+  - phrases@prob=0.3@dropout=0.1@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@both-ways=40@epochs=10@average=5
 validate-only: true
+default-flags: --validate-interval 4
 
 source-lang: de
 target-lang: en

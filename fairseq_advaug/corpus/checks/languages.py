@@ -35,7 +35,7 @@ _LEAST_LINES = 3
 _SURE_CHARACTERS = 40  # A shorter line is often taken for another language.
 
 
-def _detected(line: str) -> str | None:
+def detected_language(line: str) -> str | None:
     try:
         is_reliable, _, found = pycld2.detect(line, isPlainText=True)
     except pycld2.error:
@@ -44,7 +44,7 @@ def _detected(line: str) -> str | None:
     return language_code(code) if is_reliable and score >= _LEAST_SCORE else None
 
 
-def _relatives(code: str) -> set[str]:
+def relatives_of(code: str) -> set[str]:
     return {code}.union(*(group for group in map(str.split, _GROUPS) if code in group))
 
 
@@ -53,7 +53,7 @@ class _Side:
 
     def __init__(self, index: int, lang: str) -> None:
         self.index, self._lang, self.code = index, lang, language_code(lang)
-        self.relatives = _relatives(self.code)
+        self.relatives = relatives_of(self.code)
         self._is_latin = usual_script(lang) == "Latn"
         self._own = 0
         self._others: dict[str, list[int]] = defaultdict(list)
@@ -112,7 +112,7 @@ class Languages(Check):
     def see(self, number: int, pair: Pair) -> None:
         if not self._sides or pair[0] == pair[1]:
             return
-        detected = _detected(pair[0]), _detected(pair[1])
+        detected = detected_language(pair[0]), detected_language(pair[1])
         at_home = away = 0
         for side in self._sides:
             side.see(number, pair[side.index], detected[side.index])

@@ -1,4 +1,4 @@
-"""The stages that add back-translated pairs: a reverse model, its output, and a new folder."""
+"""Plain back-translation: a reverse model, its output, and a folder with both kinds of pairs."""
 
 import itertools
 import string
@@ -10,11 +10,10 @@ from fairseq_advaug.common.files import write_whole
 from fairseq_advaug.common.lines import read_lines
 from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.codec import Codec
-from fairseq_advaug.corpus.record import RECORD_NAME, Record
-from fairseq_advaug.errors import UsageError
+from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.experiments.data import Data
-from fairseq_advaug.experiments.presets import GENERATIONS
-from fairseq_advaug.experiments.runs import Planner
+from fairseq_advaug.experiments.runs import Planner, search_flags
+from fairseq_advaug.experiments.stages.monolingual import FOLDER_NAME
 from fairseq_advaug.experiments.stages.text import DataStage, PreparedFolder
 from fairseq_advaug.experiments.stages.training import BEST, Model
 from fairseq_advaug.runner.commands import Command
@@ -64,12 +63,11 @@ def _lines(texts: Iterable[Path]) -> Iterator[str]:
 
 def _shards(planner: Planner, real: Data) -> Shards:
     experiment, out = planner.experiment, planner.experiment.out
-    texts = experiment.monolingual
-    for text in texts:
-        if not text.is_file() or not any(_lines([text])):
-            language = real.corpus.target_lang
-            raise UsageError(f"--monolingual {text} has no text; name a file in {language}")
-    count = -(-sum(1 for _ in _lines(texts)) // experiment.shard_lines)
+    texts, lang = experiment.monolingual, real.corpus.target_lang
+    readable = texts
+    if real.path.name == FOLDER_NAME:
+        texts, readable = [real.text(lang)], [real.readable().text(lang)]
+    count = -(-sum(1 for _ in _lines(readable)) // experiment.shard_lines)
     names = itertools.product(string.ascii_lowercase, repeat=_NAME_LETTERS)
     return Shards(
         out=out,
@@ -86,30 +84,20 @@ def with_synthetic_pairs(planner: Planner, real: Data) -> PreparedFolder:
     """The stage that writes `OUT/data`."""
     experiment, out = planner.experiment, planner.experiment.out
     source, target = real.corpus.langs
-    if (out / "data" / RECORD_NAME).is_file() and "train1" not in Record.load(out / "data").splits:
-        raise UsageError(f"{out / 'data'} has real pairs alone; give --monolingual another --out")
     shards, reverse = _shards(planner, real), planner.reverse_model(real)
-    search = f"{GENERATIONS[experiment.generation]} --max-len-a 2 --max-len-b 10 --max-tokens 4096"
-    model = ["--user-dir", planner.user_dir, "-s", target, "-t", source]
-    model += ["--path", reverse.folder / BEST]
+    model = reverse.folder / BEST
     generations = [
         Generation(
             out=out,
             name=f"shards/{shard.name}",
-            outputs=[shard.with_suffix(".generated")],
-            settings={"the search": search},
+            outputs=[output],
+            settings={"the search": search_flags(experiment)},
             inputs={"shard": shard},
             needs=[shards, reverse],
-            commands=[
-                Command.of(
-                    *("fairseq-interactive", real.path, *model, "--input", shard, *search.split()),
-                    *("--seed", number, "--buffer-size", experiment.shard_lines),
-                    *("--skip-invalid-size-inputs-valid-test", *planner.cpu_flag),
-                    stdout=shard.with_suffix(".generated"),
-                )
-            ],
+            commands=[planner.generation(real, (target, source), model, shard, output, number)],
         )
         for number, shard in enumerate(shards.outputs, 1)
+        for output in [shard.with_suffix(".generated")]
     ]
     marks = ["--noise"] * (experiment.generation == "beam+noise")
     marks += [f"--tag={experiment.tag}"] if experiment.tag else []

@@ -9,17 +9,19 @@ from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.evaluation.entries import translate_set
-from fairseq_advaug.evaluation.inputs import EvaluationSet, Texts, in_direction
+from fairseq_advaug.evaluation.inputs import Texts, in_direction
 from fairseq_advaug.evaluation.metrics import METRICS, Metric
 from fairseq_advaug.evaluation.results import CLEAN, Run
-from fairseq_advaug.evaluation.scores import metrics_for, score
+from fairseq_advaug.evaluation.scores import metrics_for
 from fairseq_advaug.evaluation.training_log import has_diverged, read_curves
 from fairseq_advaug.evaluation.verdict import Standing, is_still_improving
 from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.runs import Planner, Trained
 from fairseq_advaug.experiments.stages.noise import TestSet
 from fairseq_advaug.experiments.stages.own_code import own_code
+from fairseq_advaug.experiments.stages.rounds import Round
 from fairseq_advaug.experiments.stages.training import LAST, LanguageModels, Position, Training
+from fairseq_advaug.experiments.stages.validating import Validator
 from fairseq_advaug.inference.bundle import MANIFEST_NAME, MODEL_NAMES, open_bundle
 from fairseq_advaug.inference.loading import load_bundle, load_checkpoint
 from fairseq_advaug.inference.search import Search
@@ -94,20 +96,10 @@ class Validation(Stage):
 
     def run(self) -> None:
         trained, metric = self.trained, self.settings["metric"]
-        search = Search(self.settings["beam"])
-        valid = EvaluationSet(CLEAN, self.inputs["source"], [self.inputs["reference"]]).read()
-        metrics = metrics_of(self.planner, trained.data, valid)
-        translator = load_checkpoint(trained.model, trained.data.corpus, not self.planner.gpus)
-        tried = translator.best_by_lenpen(valid.sources[CLEAN], search, self.settings["lenpens"])
-        runs = []
-        for lenpen, lines in tried.items():
-            run = Run(trained.system, trained.name, trained.seed, lenpen=lenpen)
-            run.hypotheses[CLEAN] = [each.text for each in lines]
-            run.words[CLEAN] = list(map(translator.scored_words, lines))
-            runs.append((score([run], [valid], metrics).runs[0], lenpen))
-        best, lenpen = max(
-            runs, key=lambda each: (each[0].scores[CLEAN][metric], -abs(each[1] - 1))
+        best = Validator(trained.data.corpus, cpu=not self.planner.gpus, **self.settings).best_run(
+            trained.model
         )
+        assert best.lenpen is not None
         with self._text.update() as new:
             write_lines(new / self._text.patterns[0], best.hypotheses[CLEAN])
         curves = read_curves(trained.training.log_path)
@@ -115,7 +107,7 @@ class Validation(Stage):
             system=trained.system,
             seed=trained.seed,
             score=best.scores[CLEAN][metric],
-            lenpen=lenpen,
+            lenpen=best.lenpen,
             length_ratio=best.scores[CLEAN]["length_ratio"],
             seconds=_seconds(trained.training),
             is_still_improving=is_still_improving(curves),
@@ -131,7 +123,8 @@ class Validation(Stage):
 def _seconds(training: Training) -> float:
     """Of all its stages of training, with those that it shares with other runs."""
     lms = sum(need.seconds() for need in training.needs if isinstance(need, LanguageModels))
-    return Position.of(training.folder / LAST).seconds + lms
+    rounds = sum(x.outcome().further_seconds for x in training.needs if isinstance(x, Round))
+    return Position.of(training.folder / LAST).seconds + lms + rounds
 
 
 @dataclass(kw_only=True, eq=False)
@@ -199,7 +192,7 @@ def stock_bleu(trained: Trained, planner: Planner) -> Stage:
     data, (source, target) = trained.data.path, trained.data.corpus.langs
     files = [trained.training.folder / f"test.{kind}" for kind in ("generated", "hyp", "bleu")]
     (generated, words, bleu), reference = files, data / f"test.tok.{target}"
-    if "pointers" in trained.resolved.value("augment"):
+    if trained.resolved.has_pointers:
         raise UsageError(
             f"--stock-bleu would score {trained.system} without its pointers, which "
             "fairseq-generate lacks; leave it out"

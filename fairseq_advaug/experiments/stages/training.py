@@ -154,7 +154,7 @@ class Training(Model):
         # Started at its limit, fairseq-train would make one more update.
         last = self.folder / LAST
         if not (last.is_file() and Position.of(last).has_reached(self.length)):
-            super().run()
+            self.commands[-1].run()
         self._checkpoints.claim()
         if wandb := sys.modules.get("wandb"):  # A forked worker skips its handler at exit.
             wandb.finish()

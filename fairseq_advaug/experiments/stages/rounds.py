@@ -1,0 +1,109 @@
+"""A round of back-translation, with one model for both directions."""
+
+import os
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from fairseq_advaug.common.files import new_folder
+from fairseq_advaug.common.versioned import Format
+from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
+from fairseq_advaug.experiments.stages.training import LAST, Training
+from fairseq_advaug.experiments.stages.validating import Validator
+
+KEPT = "kept.pt"  # A link to the best model of the series so far.
+OUTCOME_NAME, DATA_NAME, GENERATED_NAME = "round.json", "data", "generated"
+_FORMAT = Format(1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of the series, up to and including one round."""
+
+    scores: list[float]  # On validation: before the first round, and after each that has run.
+    kept_rounds: int = 0
+    further_seconds: float = 0  # Of translating, which the clock in a checkpoint lacks.
+
+    @property
+    def has_ended(self) -> bool:
+        return len(self.scores) > self.kept_rounds + 1
+
+    @classmethod
+    def load(cls, path: Path) -> "Outcome":
+        return _FORMAT.read(path, lambda stored, _: cls(**stored))
+
+
+@dataclass(kw_only=True, eq=False)
+class Round(Training):
+    """Translates the text, trains on it and the real pairs, and keeps the model if it is better.
+
+    Its commands translate a shard each, and the last one trains. After a round that was not kept,
+    the later ones do nothing, so the plan can be made before any score is known.
+    """
+
+    start: Training
+    start_model: Path
+    both_ways: Path  # The folder of the real pairs.
+    generated: dict[str, list[Path]]  # By the language that is translated.
+    validator: Validator
+
+    summary = "translate the text, filter the pairs, train, and go on only if validation is better"
+
+    def has_work(self) -> bool:
+        return (self.folder / GENERATED_NAME).exists() or super().has_work()
+
+    def outcome(self) -> Outcome:
+        return Outcome.load(self.folder / OUTCOME_NAME)
+
+    def notes(self) -> list[str]:
+        outcome = self.outcome()
+        if isinstance(self.start, Round) and self.start.outcome().has_ended:
+            return []
+        before, after = outcome.scores[-2:]
+        verdict = "it is not kept, and the rounds end" if outcome.has_ended else "it is kept"
+        return [f"{self.name}: {after:.2f} on validation, after {before:.2f}, so {verdict}"]
+
+    def run(self) -> None:
+        if isinstance(self.start, Round):
+            outcome = self.start.outcome()
+        else:
+            outcome = Outcome([self.validator.score(self.start_model)])
+        model = self.start_model
+        if not outcome.has_ended:
+            outcome = replace(outcome, further_seconds=outcome.further_seconds + self._translate())
+            score = self._train()
+            if score > outcome.scores[-1]:
+                outcome, model = replace(outcome, kept_rounds=len(outcome.scores)), self._last
+            outcome = replace(outcome, scores=[*outcome.scores, score])
+        (link := self.folder / KEPT).unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(model.resolve(), self.folder.resolve()))
+        _FORMAT.save(self.folder / OUTCOME_NAME, asdict(outcome))
+
+    @property
+    def _last(self) -> Path:
+        return self.folder / LAST
+
+    def _translate(self) -> float:
+        """Returns the seconds that it took this time."""
+        began = time.monotonic()
+        for command in self.commands[:-1]:
+            if command.stdout and not command.stdout.exists():  # It appears whole.
+                command.run()
+        return time.monotonic() - began
+
+    def _train(self) -> float:
+        """Returns the new score, which is 0 if no synthetic pair is fit to learn from."""
+        if not (data := self.folder / DATA_NAME).exists():
+            real, settings = self.validator.corpus, self.settings
+            noise, seed = settings["--generation"] == "beam+noise", int(settings["--seed"][0])
+            with new_folder(data) as (folder, scratch):
+                for link in self.both_ways.iterdir():
+                    target = os.path.relpath(link.resolve(), data.resolve())
+                    (folder / link.name).symlink_to(target)
+                mixed, tag = BinaryFolder(folder, *real.langs), settings["--tag"]
+                add_both_directions(real, self.generated, mixed, scratch, noise, tag, seed)
+        if not any(data.glob("train2.*")):
+            return 0
+        super().run()
+        return self.validator.score(self._last)
