@@ -43,9 +43,14 @@ class Run:
         return self.file.parent.name.partition("-")[2]
 
     @property
+    def remark(self) -> str:
+        """What sets a file's runs apart from others of their method: `2-a+one-round.yaml`."""
+        return "".join(f", {each.replace('-', ' ')}" for each in self.file.stem.split("+")[1:])
+
+    @property
     def system(self) -> str:
         """A try is known by all its settings. A table's row has the name of its method."""
-        return self.method if self.is_try else self.method.partition("@")[0]
+        return (self.method if self.is_try else self.method.partition("@")[0]) + self.remark
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -57,7 +62,8 @@ class Run:
 
     def out(self, work: Path) -> Path:
         """A try that goes on into a table finds its model here."""
-        return work / self.corpus / hashlib.sha256(self.method.encode()).hexdigest()[:10]
+        digest = hashlib.sha256(f"{self.method}{self.remark}".encode()).hexdigest()
+        return work / self.corpus / digest[:10]
 
     def __str__(self) -> str:
         return f"{self.corpus} {self.system} seed {self.seed}"
@@ -70,6 +76,7 @@ def listed_runs(experiments: Path) -> Iterator[Run]:
         stems = [options[key] for key in ("trainpref", "validpref", "testpref") if key in options]
         text = [f"{x}.{options[side]}" for x in stems for side in ("source-lang", "target-lang")]
         text += [name for _, *names in options.get("test", []) for name in names]
+        text += [options[key] for key in ("monolingual", "source-monolingual") if key in options]
         for seed, method in product(range(1, options.get("seeds", 1) + 1), options["method"]):
             yield Run(file, method, seed, is_try, metric, tuple(text))
 
@@ -123,14 +130,17 @@ def rows_of(run: Run, out: Path, facts: Row, is_timed: bool) -> Iterator[Row]:
         names = {"corpus": run.corpus, "system": run.system, "seed": str(run.seed), "test": test}
         return names | shown | facts
 
-    (path,) = out.glob(f"*-seed{run.seed}/valid.json")
-    standing = json.loads(path.read_bytes())
+    def is_own(found: dict[str, Any]) -> bool:
+        return (found["system"], found["seed"]) == (run.method, run.seed)
+
+    standings = (json.loads(path.read_bytes()) for path in out.glob("*/valid.json"))
+    (standing,) = filter(is_own, standings)
     if run.is_try:
         yield row("valid", standing | {run.metric: standing["score"]})
         return
     for report in sorted(out.glob("report-*/results.json")):
         name = report.parent.name.removeprefix("report-")
-        (found,) = (x for x in json.loads(report.read_bytes())["runs"] if x["seed"] == run.seed)
+        (found,) = filter(is_own, json.loads(report.read_bytes())["runs"])
         for noise, scores in found["scores"].items():
             parts = [part for part in (name, noise) if part not in ("test", "clean")]
             yield row(" ".join(parts) or "clean", scores)

@@ -5,7 +5,6 @@ meets the word in a new sentence every epoch (as in Fadaee et al. 2017).
 """
 
 import itertools
-import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,6 @@ from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.text.alignment import WORD, lowercase_words
 from fairseq_advaug.text.phrases import PhraseAligner
-
-logger = logging.getLogger(__name__)
 
 Pair = tuple[str, str]
 Context = tuple[str | None, ...]  # The words before and after, on both sides. None is any word.

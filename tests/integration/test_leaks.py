@@ -119,7 +119,7 @@ def test_monolingual_text_loses_its_held_out_sentences(caplog):
         LanguageData(BinaryFolder(Path("data"), "en", "yor"), "yor", [Path("mono")]).write(
             Path("lm")
         )
-    assert "2 lines of mono are" in caplog.text and "added 2 monolingual" in caplog.text
+    assert "Added 2 sentences in yor, dropped 2 as held out" in caplog.text
 
     sources = ["It rains.", "The house is tall.", "The bird is here.", "The " * 20]
     encode = [Codec(Path("data"), lang).encode for lang in ("en", "yor")]

@@ -54,7 +54,7 @@ def all_methods():
     methods["noisy-data"] = lambda lms: [*STOCK, *augment(f"sca,swap,{SURFACE}", lms)]
     methods["new-pairs"] = lambda lms: [
         *terms("clean,simcut"),
-        *augment("lexicon,join:prob=0.5"),
+        *augment("lexicon,phrases,join:prob=0.5"),
     ]
     return methods
 

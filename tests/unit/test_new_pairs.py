@@ -2,10 +2,12 @@
 
 import random
 from collections import Counter
+from itertools import chain
 
 import pytest
 from harness import STOCK, Trainee, augment, succeeds
 
+from fairseq_advaug.augment.phrases import PhraseTable
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.errors import UsageError
@@ -13,6 +15,7 @@ from fairseq_advaug.experiments.data import Data
 from fairseq_advaug.experiments.stages.text import BothWays
 from fairseq_advaug.text.alignment import Alignment, lowercase_words
 from fairseq_advaug.text.dictionary import read_dictionary
+from fairseq_advaug.text.phrases import PhraseAligner
 from fairseq_advaug.text.pointers import Pointers, labelled, labels_in
 
 SOURCES = [
@@ -111,6 +114,42 @@ def test_new_words_translate_each_other_and_take_the_old_ones_places(folders, ki
         sum(source[0].isupper() for source, _ in pairs) > COUNT / 2
     )  # Devanagari has no capitals.
     assert len({source for source, _ in pairs} - set(sentences()[0])) > COUNT * 0.8
+
+
+@pytest.mark.parametrize("folder", ["bpe", "unigram", "data-both-ways"])
+def test_swapped_phrases_translate_each_other_in_either_direction(folders, folder):
+    pairs = learnt(folders / folder, "phrases:prob=0.7")
+    for pair in pairs:
+        source, target = sorted(pair, key=lambda side: side[-1] == "!")
+        words = [TRANSLATIONS[word] for word in lowercase_words(source)]
+        assert source[-1] + target[-1] == ".!" and words == lowercase_words(target)[::-1]
+        assert source[1:] == source[1:].lower()
+    assert sum(side[0].isupper() for pair in pairs for side in pair) > len(pairs) / 2
+    assert len({side for pair in pairs for side in pair} - {*chain(*sentences())}) > len(pairs)
+
+
+def test_a_word_that_occurs_once_is_placed_by_its_neighbours():
+    pairs = [
+        tuple(lowercase_words(side) for side in pair) for pair in zip(*sentences(), strict=True)
+    ]
+    pairs = [(source, target[::-1]) for source, target in pairs]
+    rare = ["ọmọ", "ράφι", "дом", "海", "ilé"], ["m+k+", "bulu", "wéx", "ska", "kèq"]
+    aligner = PhraseAligner([*pairs, rare, ([], ["ye'"])])
+    found = list(aligner.phrases([rare, ([], []), (["unseen", "ajá"], ["ĩñẽ"])]))
+    assert found[0] == [(range(i, i + 1),) * 2 for i in range(5)]
+    assert found[1:] == [[], [(range(1, 2), range(1))]]
+    assert list(PhraseAligner([]).phrases([([], [])])) == [[]]
+
+
+def test_rare_phrases_are_drawn_more_often_than_the_text_has_them():
+    pairs = [(f"{a.lower()[:-1]} ajá", f"ĩñẽ {b}") for a, b in zip(*sentences(), strict=True)]
+    pairs = [*pairs[:20], ("ilé ράφι дом", "wéx bulu kèq!")]
+
+    def count(commonness):
+        table, rng = PhraseTable(pairs, commonness), random.Random(1)
+        return sum(table.swap(*pair, 1, rng)[0].count("ράφι") for pair in pairs * 20)
+
+    assert count(0) > 3 * count(1) > 0
 
 
 def test_an_unknown_word_is_the_same_on_both_sides(folders):
