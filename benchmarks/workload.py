@@ -65,7 +65,7 @@ def untrained_lms(
         return paths
     task.check_language = lambda *_: None  # It would refuse them, here and in any forked process.
     for side, lang in zip(("source", "target"), corpus.langs, strict=True):
-        LanguageData(corpus, lang).write(folder / lang / "data")
+        LanguageData(corpus, [lang]).write(folder / lang / "data")
         flags = ["--max-update=1", "--max-tokens=1024", "--disable-validation", "--cpu"]
         in_fresh_process(fairseq_train, fairseq_arguments(folder / lang, size, flags))
         paths[f"{side}_lm"] = shlex.quote(str(folder / lang / "checkpoint_last.pt"))

@@ -175,7 +175,8 @@ class AugmentedTranslationTask(TranslationTask):
                 for name in (side, "target" if is_source else "source")
             )
             other_side = other if self.src_dict == self.tgt_dict else None
-            check_language(lm, path, own, other_side, is_resumed=self.updates_before_epoch > 0)
+            is_joint = self.lm_paths["source"] == self.lm_paths["target"]
+            check_language(lm, path, own, other_side, self.updates_before_epoch > 0, is_joint)
             self._lms[side] = lm
         return self._lms[side]
 

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from fairseq_advaug.lm.sizes import BIDIRECTIONAL, SIZES
+from fairseq_advaug.errors import UsageError
+from fairseq_advaug.lm.sizes import BIDIRECTIONAL, JOINT, SIZES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         const=BIDIRECTIONAL,
         help="train instead the source LM that `noise word` needs",
     )
+    add("--joint", action="store_true", help=f"train one LM for both languages, in {JOINT}/")
     add(
         "--monolingual",
         nargs=2,
@@ -47,5 +49,8 @@ def run(args: argparse.Namespace) -> None:
     corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
     langs = corpus.langs[:1] if args.size == BIDIRECTIONAL else corpus.langs
     texts = by_language(args.monolingual, langs)
-    languages = [LanguageData(corpus, lang, texts.get(lang, ())) for lang in langs]
+    if args.joint and args.size == BIDIRECTIONAL:
+        raise UsageError("the LM of --bidirectional reads the source alone; leave out --joint")
+    groups = [langs] if args.joint else [[lang] for lang in langs]
+    languages = [LanguageData(corpus, group, texts) for group in groups]
     train_lms(languages, args.save_dir, args.size, args.fairseq_flags)

@@ -23,7 +23,7 @@ from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 # shape a run's stages, stand among them with their @: {"dropout": ("0.3",), "@pretrain": ("30",)}.
 Layer = Mapping[str, tuple[str, ...] | None]
 
-_COUNTS = ("pretrain", "warm", "both-ways", "average", "pieces", "epochs", "rounds")
+_COUNTS = ("pretrain", "warm", "both-ways", "finish", "average", "pieces", "epochs", "rounds")
 _SWITCHES = ("inline-casing", "noisy-pretrain", "anneal")
 _PLUGIN_FLAGS = {
     entry.name.replace("_", "-")

@@ -35,8 +35,7 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
     """
     experiment = checked.experiment
     resolved = [resolve(method, experiment) for method in methods]
-    both_ways = any(each.count("pretrain") or each.count("both-ways") for each in resolved)
-    both_ways |= experiment.has_rounds
+    both_ways = experiment.has_rounds or any(each.learns_both_directions for each in resolved)
     prepared = {}
     for vocabulary in dict.fromkeys([Vocabulary(), *(each.vocabulary for each in resolved)]):
         if folder := experiment.data:

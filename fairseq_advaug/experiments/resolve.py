@@ -23,6 +23,7 @@ from fairseq_advaug.terms.effects import Reasons, idle_for_augmentation, idle_fo
 logger = logging.getLogger(__name__)
 
 _HIGHEST_LORA_RATE = 1e-3  # LoRA needs about ten times the rate of all weights.
+_ON_BOTH_DIRECTIONS = ("pretrain", "both-ways", "finish")
 _RESERVED = {  # Each with what to do instead.
     "seed": "give --seeds N, which runs the seeds from 1 to N",
     "save-dir": "give --out",
@@ -69,8 +70,8 @@ class Resolved:
         return self.settings.get(setting) == "true"
 
     @property
-    def reads_lms(self) -> bool:
-        return any(f"augment-{side}-lm" not in self.idle for side in SIDES)
+    def learns_both_directions(self) -> bool:
+        return any(map(self.count, (*_ON_BOTH_DIRECTIONS, "rounds")))
 
     @property
     def has_pointers(self) -> bool:
@@ -111,6 +112,8 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         for name, values in flags.items():
             refuse_code_in_flag(name, values)
         settings = {k[1:]: v[0] for k, v in chosen.items() if v and k.startswith("@")}
+        if settings.get("both-ways", "0") != "0":
+            settings.pop("finish", None)
         notes = _drop_impossible(settings, method, experiment, origin, is_joined)
         flags |= _kept_epochs(flags, int(settings.get("average", 0)))
         idle = _idle_flags(flags)
@@ -162,6 +165,8 @@ def _refuse_clashes(
             raise UsageError(
                 f"it and the flags after -- give --{name} two different values; leave one out"
             )
+    if all(method.own.get(name, ("0",)) != ("0",) for name in ("@both-ways", "@finish")):
+        raise UsageError("@both-ways and @finish both divide the run in two; give one")
     for name, own in method.own.items():
         if own is None and all(layer.get(name) is None for layer in weaker):
             raise IdleSetting(f"--{name} is off already")
@@ -175,7 +180,7 @@ def _drop_impossible(
     casing = Record.load(folder).settings.inline_casing if folder else "inline_casing" in options
     if settings.get("inline-casing") == str(casing).lower():
         del settings["inline-casing"]
-    subwords, directions = ("pieces", "inline-casing"), ("pretrain", "both-ways")
+    subwords, directions = ("pieces", "inline-casing"), _ON_BOTH_DIRECTIONS
     obstacles = [
         (origin.is_pretrained, "a pretrained model", (*subwords, *directions)),
         (experiment.start, "--from", subwords),
@@ -184,6 +189,7 @@ def _drop_impossible(
         (experiment.monolingual or experiment.source_monolingual, "--monolingual", subwords),
         (options.get("lowercase"), "--lowercase", ("inline-casing",)),
         (options.get("fallback") == "none", "--fallback none", ("inline-casing",)),
+        (experiment.monolingual and not experiment.has_rounds, "a reverse model", ("finish",)),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),
     ]
     notes = []
@@ -229,8 +235,6 @@ def _refuse_idle(method: Method, resolved: Resolved, origin: Origin) -> None:
         raise IdleSetting(f"--{name} has no effect, as {resolved.idle[name]}")
     if "@noisy-pretrain" in method.own and not resolved.count("pretrain"):
         raise IdleSetting("@noisy-pretrain has no effect without @pretrain")
-    if resolved.count("both-ways") and resolved.reads_lms:
-        raise UsageError("@both-ways mixes the languages, which its LMs cannot read; use @pretrain")
     if origin.is_pretrained and resolved.has_pointers:
         raise UsageError("a pretrained model's pieces have no labels for pointers; try gentle")
 

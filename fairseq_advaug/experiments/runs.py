@@ -1,5 +1,6 @@
 """From a method and a seed to the stages that train it, each with its fairseq-train command."""
 
+import itertools
 import math
 import os
 import re
@@ -28,6 +29,7 @@ from fairseq_advaug.experiments.flags import (
 from fairseq_advaug.experiments.methods import Layer, Method
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.presets import (
+    FINISHING_EPOCHS,
     FINISHING_RATE,
     GENERATIONS,
     PRETRAINING_FLAGS,
@@ -54,11 +56,13 @@ from fairseq_advaug.experiments.stages.training import (
     BEST,
     LAST,
     Average,
+    Finishing,
     LanguageModels,
     Length,
     Training,
 )
 from fairseq_advaug.experiments.stages.validating import Validator
+from fairseq_advaug.lm.sizes import JOINT
 from fairseq_advaug.runner.commands import Command
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.terms.base import TERMS, split_terms
@@ -96,6 +100,7 @@ class Trained:
     resolved: Resolved
     data: Data
     training: Training  # The last of its stages of training.
+    main: Training  # The one that has the run's length.
     average: Average | None = None
 
     @property
@@ -132,27 +137,27 @@ class Planner:
         if epochs := resolved.count("warm"):
             start = self._training(f"{name}/warm", plain, seed, data, Length(epochs), start), BEST
         early = replace(method, own={**method.own, **_NO_AVERAGE})
-        if epochs := resolved.count("both-ways"):
-            # The run without rounds, by which the text is judged, has the same first stage.
-            first = f"{_folder_name(_ROUNDS.sub('', method.name))}-seed{seed}/both-ways"
-            start = self._training(first, early, seed, data, Length(epochs), start, _BOTH), LAST
-        if resolved.count("rounds"):
-            # An LM of one language cannot read both, and fairseq's search knows no pointers.
-            learner = plain if resolved.reads_lms or resolved.has_pointers else early
-            if not start:
-                first, length = (
-                    f"{name}/both-ways",
-                    Length(experiment.epochs or 0, experiment.updates or 0),
-                )
-                start = self._training(first, learner, seed, data, length, None, _BOTH), LAST
-            for number in range(1, resolved.count("rounds") + 1):
-                start = self._round(f"{name}/round{number}", learner, seed, data, start), KEPT
         length = Length(experiment.epochs or 0, experiment.updates or 0)
         length = Length(resolved.count("epochs")) if resolved.count("epochs") else length
-        part = _Part.FINISH if resolved.count("both-ways") or resolved.count("rounds") else _ONE
+        # The run without rounds, by which the text is judged, has the same first stage.
+        first = f"{_folder_name(_ROUNDS.sub('', method.name))}-seed{seed}/both-ways"
+        finish, rounds, main = resolved.count("finish"), resolved.count("rounds"), None
+        # fairseq's search, which the rounds use, knows no pointers.
+        learner = plain if rounds and resolved.has_pointers else early
+        if epochs := resolved.count("both-ways"):
+            start = self._training(first, learner, seed, data, Length(epochs), start, _BOTH), LAST
+        elif finish or (rounds and not start):
+            main = self._training(first, learner, seed, data, length, start, _BOTH, share)
+            start, length, share = (main, LAST), Length(finish or FINISHING_EPOCHS), 1
+        for number in range(1, rounds + 1):
+            assert start
+            start = self._round(f"{name}/round{number}", learner, seed, data, start), KEPT
+        part = _Part.FINISH if epochs or main or rounds else _ONE
         training = self._training(name, method, seed, data, length, start, part, share)
+        training = Finishing(**vars(training)) if main else training
+        trained = Trained(method.name, seed, resolved, data, training, main or training)
         if not resolved.count("average"):
-            return Trained(method.name, seed, resolved, data, training)
+            return trained
         settings: dict[str, object] = {"epochs": resolved.count("average")}
         if not start and "@average" not in {*method.preset, *method.own}:
             settings["a quarter at most"] = True  # The first epochs from scratch would spoil it.
@@ -164,7 +169,7 @@ class Planner:
             inputs={"checkpoint": training.folder / LAST},
             needs=[training],
         )
-        return Trained(method.name, seed, resolved, data, training, average)
+        return replace(trained, average=average)
 
     def _pretraining(
         self, plain: Method, epochs: int, is_noisy: bool, seed: int, data: Data
@@ -270,9 +275,10 @@ class Planner:
                 2 * sum(map(data.monolingual_tokens, experiment.texts)) // len(experiment.texts)
             )
         schedule = schedule_of(resolved, experiment, tokens, length)
-        if length.epochs and (resolved.is_on("anneal") or part is _Part.ROUND):
+        is_short = part is _Part.FINISH and not resolved.count("both-ways")
+        if resolved.is_on("anneal") or part is _Part.ROUND or is_short:
             peak = FINISHING_RATE if part is _Part.FINISH else 1
-            if annealing := annealed(resolved, length.epochs, peak):
+            if annealing := annealed(resolved, length, peak):
                 flags = {k: v for k, v in flags.items() if k not in annealing}
                 schedule, settings["annealed from"] = schedule | annealing, peak
         if "advaug-curriculum-half-life" in schedule:
@@ -289,8 +295,9 @@ class Planner:
             needs.append(start[0])
             places["finetune-from-model"] = start[0].folder / start[1]
         if sides := resolved.missing_lms:
-            needs.append(lms := self.language_models(data))
-            places |= {f"augment-{side}-lm": lms.outputs[SIDES.index(side)] for side in sides}
+            needs.append(lms := self.language_models(data, joint=part is not _ONE))
+            of_side = dict(zip(SIDES, itertools.cycle(lms.outputs)))
+            places |= {f"augment-{side}-lm": of_side[side] for side in sides}
         if logs := resolved.value("tensorboard-logdir"):
             places["tensorboard-logdir"] = Path(logs, name)
 
@@ -338,11 +345,19 @@ class Planner:
         takes_bf16 = self.cpu_has_bf16 and flags["criterion"] == ("advaug",)
         return device | ({"advaug-bf16": ()} if takes_bf16 else {})
 
-    def language_models(self, data: Data, for_noise: bool = False) -> LanguageModels:
-        """Both causal ones, or the source's bidirectional one, which no system trains with."""
-        experiment, name = self.experiment, "noise-lm" if for_noise else f"lm{data.suffix}"
+    def language_models(
+        self, data: Data, joint: bool = False, for_noise: bool = False
+    ) -> LanguageModels:
+        """A causal one for each side, or one for both, or else the source's bidirectional one.
+
+        No system trains with that last one.
+        """
+        experiment = self.experiment
+        name = "noise-lm" if for_noise else f"{'joint-' * joint}lm{data.suffix}"
+        owners = [JOINT] if joint else data.corpus.langs[: 1 if for_noise else 2]
         folder, epochs = experiment.out / name, experiment.lm_epochs
         kind = "--bidirectional" if for_noise else f"--size {origin_of(experiment).size.lm_size}"
+        kind += " --joint" * joint
         device = [] if for_noise else self.cpu_flag or ["--fp16"] * (not experiment.fp32)
         words = [data.path, "--save-dir", folder, *kind.split(), "--max-epoch", epochs, *device]
         # Without rounds, the data has the target's text already. The noise follows the pairs alone.
@@ -353,7 +368,7 @@ class Planner:
         return LanguageModels(
             out=experiment.out,
             name=name,
-            outputs=[folder / lang / BEST for lang in data.corpus.langs[: 1 if for_noise else 2]],
+            outputs=[folder / owner / BEST for owner in owners],
             settings={"the shape of": kind, "--lm-epochs": epochs},
             inputs=data.files("train", "valid") | {f"text in {x}": texts[x] for x in texts},
             commands=[Command.of("fairseq-advaug", "train-lm", *words)],

@@ -29,16 +29,18 @@ def schedule_of(resolved: Resolved, experiment: Experiment, tokens: int, length:
     return _as_flags({k: v for k, v in values.items() if k not in {*given, *resolved.idle}})
 
 
-def annealed(resolved: Resolved, epochs: int, peak: float) -> Flags:
-    """A rate for each epoch, which falls in even steps from that share of --lr to nearly 0.
+def annealed(resolved: Resolved, length: Length, peak: float) -> Flags:
+    """The rate falls in even steps from that share of --lr to nearly 0, unless a schedule is given.
 
-    It is empty if the user has chosen a schedule.
+    Nobody knows yet how many updates an epoch will have, so each epoch gets a rate of its own.
     """
     if resolved.value("lr-scheduler") != "inverse_sqrt":
         return {}
-    rate = peak * float(resolved.value("lr"))
+    rate, epochs = peak * float(resolved.value("lr")), length.epochs
     rates = (f"{rate * (epochs - done - 0.5) / (epochs - 0.5):.3g}" for done in range(epochs))
-    flags: Flags = {"lr-scheduler": ("fixed",), "lr": (",".join(rates),)}
+    flags: Flags = {"lr-scheduler": ("fixed",), "lr": (",".join(rates) or f"{rate:g}",)}
+    if not epochs:
+        flags |= {"lr-scheduler": ("polynomial_decay",), "total-num-update": (str(length.updates),)}
     return flags | (_as_flags({"warmup-updates": _SHORT_WARM_UP}) if peak < 1 else {})
 
 

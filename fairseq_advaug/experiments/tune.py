@@ -148,7 +148,7 @@ class Study:
 
     def _validation(self, method: str, share: float) -> Validation:
         trained = self._run(method, share)
-        if trained.training.has_passed_its_length():  # `compare` has trained this very run before.
+        if trained.main.has_passed_its_length():  # `compare` has trained this very run before.
             trained = self._run(method)
         return Validation.of(trained, self.checked.planner, is_final=share == 1)
 

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 _REMEDY = "train both LMs on this data with `fairseq-advaug train-lm`"
 # In nats a token. An LM of the wrong language is several nats better on the other side.
 _WRONG_SIDE_MARGIN = 0.5
+_MARGIN_OF_A_JOINT_LM = 2.0  # It has learnt both languages, and one of them is the easier.
 
 
 def load_language_model(
@@ -75,11 +76,13 @@ def check_language(
     own: Sequence[Tensor],
     other: Sequence[Tensor] | None,
     is_resumed: bool,
+    is_joint: bool = False,
 ) -> None:
     """Log the LM's perplexity on its side, and refuse an LM that is swapped or untrained."""
     nll, uniform = _mean_nll(lm, own), math.log(lm.vocabulary_size)
     logger.info(f"{lm.side} LM: perplexity {math.exp(min(nll, 50)):.1f} on some training sentences")
-    if other is not None and _mean_nll(lm, other) < min(nll - _WRONG_SIDE_MARGIN, uniform):
+    margin = _MARGIN_OF_A_JOINT_LM if is_joint else _WRONG_SIDE_MARGIN
+    if other is not None and _mean_nll(lm, other) < min(nll - margin, uniform):
         raise UsageError(
             f"--augment-{lm.side}-lm {path} fits the other side's text better than its own; "
             "are the two LMs swapped?"

@@ -11,3 +11,4 @@ SIZES = {
 }
 # In place of a size. It judges noisy test sentences, so no system under test may use it.
 BIDIRECTIONAL = "bidirectional"
+JOINT = "joint"  # The folder of one LM for both languages.

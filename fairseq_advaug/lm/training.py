@@ -59,15 +59,15 @@ def train_lms(
     plans = []
     for data in languages:
         state = _State(data.fingerprint(), size, list(flags))
-        if not (finished := _is_finished(save_dir / data.lang, state)):
-            _own_files(save_dir / data.lang).check(data.monolingual)
+        if not (finished := _is_finished(save_dir / data.name, state)):
+            _own_files(save_dir / data.name).check(data.files)
         plans.append((data, state, finished))
     for data, state, finished in plans:
-        folder = save_dir / data.lang
+        folder = save_dir / data.name
         if not finished:
             _train(data, folder, state)
         outcome = "finished earlier" if finished else "finished"
-        logger.info(f"{data.lang}: {outcome}, {folder / 'checkpoint_best.pt'}")
+        logger.info(f"{data.name}: {outcome}, {folder / 'checkpoint_best.pt'}")
 
 
 def fairseq_arguments(folder: Path, size: str, flags: Sequence[str]) -> list[str]:
@@ -130,7 +130,7 @@ def _train(data: LanguageData, folder: Path, state: _State) -> None:
     if "--cpu" not in arguments and not gpus.usable_gpus():
         arguments.append("--cpu")
     logger.info(f"+ {shlex.join(['fairseq-train', *arguments])}")
-    fairseq_train(arguments, f"the {data.lang} LM, which a rerun resumes")
+    fairseq_train(arguments, f"the {data.name} LM, which a rerun resumes")
     if not (folder / "checkpoint_best.pt").exists():
         raise UsageError(
             f"fairseq-train left no {folder / 'checkpoint_best.pt'}; leave out the flags that turn "

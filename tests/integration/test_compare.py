@@ -114,6 +114,25 @@ def test_more_epochs_go_on_and_fewer_are_refused(out):
     assert fewer.trained == []
 
 
+def test_a_run_on_both_directions_goes_on_and_is_finished_anew(out):
+    options = ["--method", "baseline@finish=2@anneal=true", "--validate-only"]
+    run = out / "baseline@finish=2@anneal=true-seed1"
+
+    def rates(folder):
+        return load(folder / "checkpoint_last.pt")["cfg"]["optimization"]["lr"]
+
+    assert compare(*options).trained == [f"{run.name}/both-ways", run.name]
+    assert (rates(run / "both-ways"), rates(run)) == ([0.003, 0.001], [0.0006, 0.0002])
+    assert "train1" not in (run / "train.log").read_text()
+    assert len(compare(*options, "--epochs", 3).trained) == 2
+    logs = [(folder / "train.log").read_text() for folder in (run / "both-ways", run)]
+    assert [[log.count(f"end of epoch {n}") for n in (1, 3)] for log in logs] == [[1, 1], [2, 0]]
+    finished = (run / "checkpoint_last.pt").read_bytes()
+    compare(*options, fails="where you ask for 2 epochs")
+    compare(*options, "--epochs", 3, flags=["--dropout", 0.3], fails="made with --dropout 0.1")
+    assert (run / "checkpoint_last.pt").read_bytes() == finished
+
+
 @pytest.mark.parametrize(
     ("options", "flags", "message"),
     [

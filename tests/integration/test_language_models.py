@@ -43,6 +43,16 @@ def test_monolingual_text_joins_its_own_lm(data, text, tmp_path, train_lms):
     assert [history[-1]["num_updates"] for history in histories] == [15, 30]
 
 
+def test_one_lm_serves_both_sides(data, separate_data, tmp_path, train_lms):
+    assert train_lms(data, tmp_path, "--joint") == 0
+    parts = sorted(path.resolve().name for path in tmp_path.glob("joint/data/train*.bin"))
+    assert parts == ["train.src-tgt.src.bin", "train.src-tgt.tgt.bin"]
+    lms = [f"--augment-{x}-lm={tmp_path}/joint/checkpoint_best.pt" for x in ("source", "target")]
+    run = train(data, tmp_path / "run", *ADVAUG, "--advaug-terms=clean", *augment("sca"), *lms)
+    assert run.updates[-1]["augmented"] > 0
+    assert "one dictionary" in refusal("train-lm", separate_data, "--save-dir", tmp_path, "--joint")
+
+
 def test_separate_vocabularies_train_with_their_own_lms(separate_data, tmp_path, train_lms):
     train_lms(separate_data, tmp_path / "lms", "--max-update=10")
     run = train(separate_data, tmp_path, *ADVAUG, *augment("sca", tmp_path / "lms"))

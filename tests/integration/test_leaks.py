@@ -116,9 +116,9 @@ def test_monolingual_text_loses_its_held_out_sentences(caplog):
     lines = ["Òjò ń rọ̀", "Ilé náà ga.", "The bird sings", "Omi tutù."]
     Path("mono").write_text("".join(f"{line}\n" for line in lines))
     with caplog.at_level(logging.INFO):
-        LanguageData(BinaryFolder(Path("data"), "en", "yor"), "yor", [Path("mono")]).write(
-            Path("lm")
-        )
+        LanguageData(
+            BinaryFolder(Path("data"), "en", "yor"), ["yor"], {"yor": [Path("mono")]}
+        ).write(Path("lm"))
     assert "Added 2 sentences in yor, dropped 2 as held out" in caplog.text
 
     sources = ["It rains.", "The house is tall.", "The bird is here.", "The " * 20]

@@ -27,7 +27,7 @@ def compare(*options, **keywords):
         mock.patch("fairseq_advaug.corpus.synthetic_pairs.fault_of", return_value=None),
     ):
         options = (*corpus, *texts, *lengths, "--method", "baseline", *options)
-        return command("compare", *options, shared="both-ways=1,anneal=true", **keywords)
+        return command("compare", *options, shared="finish=1", **keywords)
 
 
 @pytest.fixture(scope="module")
@@ -127,11 +127,12 @@ def test_a_round_that_was_cut_off_gives_the_same_model(run, lost):
 
 
 def test_an_attack_has_its_lower_ratios_in_the_rounds_and_an_lm_reads_the_text(run):
-    methods = "advaug@rounds=1,sca@both-ways=0@rounds=0"
+    methods = "advaug@rounds=1,sca@rounds=0"
     lines = compare("--method", methods, "--dry-run", flags=SMALL_JOINT_LM).stdout.splitlines()
     (attack,) = (line for line in lines if "--advaug-synthetic-part" in line)
     assert "--advaug-synthetic-part 2" in attack and "round1/data" in attack and ",adv" in attack
     (lms,) = (line for line in lines if line.startswith("fairseq-advaug train-lm"))
+    assert " --joint " in lms
     assert "--monolingual src out/data-monolingual/monolingual.src.txt --monolingual tgt" in lms
 
 

@@ -111,7 +111,7 @@ def test_an_option_that_no_method_reads_is_refused_unless_a_file_has_it(option):
         ("sca@average=1.5", "", "@average takes a whole number"),
         ("baseline@lenpen=long", "", "@lenpen takes a number"),
         ("baseline@dropout=../x", "", "not SETTING=VALUE"),
-        ("sca@both-ways=2", "", "use @pretrain"),
+        ("sca@both-ways=2@finish=1", "", "give one"),
         ("baseline@dropout=0.1@dropout=0.2", "", "two different values"),
         ("baseline@dropout=0.1,baseline@dropout=0.4", "--dropout 0.2", "two different values"),
         ("aut@alpha=4", "--advaug-terms clean,adv", "two different values"),

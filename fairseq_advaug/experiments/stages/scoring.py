@@ -102,7 +102,7 @@ class Validation(Stage):
         assert best.lenpen is not None
         with self._text.update() as new:
             write_lines(new / self._text.patterns[0], best.hypotheses[CLEAN])
-        curves = read_curves(trained.training.log_path)
+        curves = read_curves(trained.main.log_path)
         standing = Standing(
             system=trained.system,
             seed=trained.seed,
@@ -111,8 +111,8 @@ class Validation(Stage):
             length_ratio=best.scores[CLEAN]["length_ratio"],
             seconds=_seconds(trained.training),
             is_still_improving=is_still_improving(curves),
-            changed_schedule=trained.training.changed_schedule(),
-            has_diverged=has_diverged(curves),
+            changed_schedule=trained.main.changed_schedule(),
+            has_diverged=any(map(has_diverged, [curves, read_curves(trained.training.log_path)])),
         )
         _FORMAT.save(self.outputs[0], asdict(standing))
 
@@ -183,7 +183,7 @@ class Translating(Stage):
             trained = self.validation.trained
             run.system, run.seed = trained.system, trained.seed
             run.checkpoint = f"{trained.name}/{trained.model.name}"
-            run.curves = read_curves(trained.training.log_path)
+            run.curves = read_curves(trained.main.log_path)
         return run
 
 

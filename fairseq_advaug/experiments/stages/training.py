@@ -18,6 +18,7 @@ from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
 from fairseq_advaug.runner.store import StageRecord
 
 LAST, BEST = "checkpoint_last.pt", "checkpoint_best.pt"
+_CHECKPOINTS = (LAST, "checkpoint[0-9]*.pt", "checkpoint_[0-9]*.pt")
 RUN_RECORD_NAME = "stage.json"  # Inside the folder, so that it goes wherever the checkpoints go.
 
 
@@ -122,8 +123,9 @@ class Training(Model):
     @property
     def _checkpoints(self) -> OutputFolder:
         """Going on, fairseq would replace some of these, and delete the oldest by their names."""
-        names = [LAST, "checkpoint[0-9]*.pt", "checkpoint_[0-9]*.pt"]
-        return OutputFolder(self.folder, "fairseq-train", names, "--out", self.record_path.name)
+        return OutputFolder(
+            self.folder, "fairseq-train", _CHECKPOINTS, "--out", self.record_path.name
+        )
 
     def check_outputs(self) -> None:
         super().check_outputs()
@@ -179,6 +181,29 @@ class Training(Model):
             return Progress(int(counts[-1]) if counts else 0, self.length.epochs, "epoch")
         counts = re.findall(rb'num_updates[=": ]+(\d+)', log)
         return Progress(int(counts[-1]) if counts else 0, self.length.updates, "update")
+
+
+@dataclass(kw_only=True, eq=False)
+class Finishing(Training):
+    """A run's last few epochs. They are done again when the stage before them has gone further."""
+
+    def _is_outdated(self) -> bool:
+        if (record := self.record()) is None or not super().has_work():
+            return False
+        stored, now = record.identity, self.identity()
+        start = {each.name: each.key() for each in self.needs if isinstance(each, Training)}
+        has_start = start.keys() <= stored["inputs"].keys()
+        return has_start and stored != now == stored | {"inputs": stored["inputs"] | start}
+
+    def has_work(self) -> bool:
+        return super().has_work() and not self._is_outdated()
+
+    def perform(self) -> None:
+        if self._is_outdated():
+            self.check_outputs()
+            for path in [x for each in (BEST, *_CHECKPOINTS) for x in self.folder.glob(each)]:
+                path.unlink()
+        super().perform()
 
 
 @dataclass(kw_only=True, eq=False)
