@@ -49,7 +49,7 @@ def preparation(
 ) -> PreparedFolder:
     """`both_ways`: some method needs a joined dictionary. `as_given`: no pair is to be left out."""
     texts, (source, target) = find_texts(experiment), experiment.langs
-    name = "data-real" if experiment.texts else f"data{vocabulary.suffix}"
+    name = ("data-real" if experiment.texts else "data") + vocabulary.suffix
     options = experiment.prepare | ({"like": experiment.like} if experiment.like else {})
     options |= _subwords(experiment, options, vocabulary.pieces, texts, both_ways, name)
     if vocabulary.inline_casing:

@@ -186,10 +186,9 @@ def _drop_impossible(
         (experiment.start, "--from", subwords),
         (experiment.data, "--data", subwords),
         (experiment.like, "--like", subwords),
-        (experiment.monolingual or experiment.source_monolingual, "--monolingual", subwords),
         (options.get("lowercase"), "--lowercase", ("inline-casing",)),
         (options.get("fallback") == "none", "--fallback none", ("inline-casing",)),
-        (experiment.monolingual and not experiment.has_rounds, "a reverse model", ("finish",)),
+        (experiment.monolingual and not experiment.has_rounds, "a reverse model", (*subwords, "finish")),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),
     ]
     notes = []

@@ -15,6 +15,8 @@ method:
   - soft@source=0@target=0.3@temperature=2@labels=1@dropout=0.15@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@both-ways=40@epochs=4@average=2
   - baseline@dropout=0.2@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@both-ways=40@epochs=4@average=2
   - phrases@prob=0.4@dropout=0.1@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@both-ways=40@epochs=4@average=2
+  - soft+phrases@prob=0.4@source=0@target=0.2@soft.temperature=2@weight=2@labels=0.5@dropout=0.1@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
+  - baseline@dropout=0.2@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
 validate-only: true
 default-flags: --validate-interval 4
 

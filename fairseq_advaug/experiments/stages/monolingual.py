@@ -42,8 +42,8 @@ class CleanText(Stage):
         most = experiment.monolingual_sentences or max(SENTENCES_A_PAIR * pairs, LEAST_SENTENCES)
         return cls(
             out=out,
-            name=f"{MONOLINGUAL}-{lang}",
-            outputs=[out / MONOLINGUAL / f"{lang}.txt"],
+            name=f"{MONOLINGUAL}-{lang}{real.suffix}",
+            outputs=[out / MONOLINGUAL / f"{lang}{real.suffix}.txt"],
             settings={"most": most, "encoding": experiment.prepare.get("encoding")},
             inputs=real.readable().files("train")
             | {f"text {number}": path for number, path in enumerate(files, 1)}
@@ -83,8 +83,8 @@ class WithMonolingual(PreparedFolder):
         tag = experiment.tag if experiment.has_rounds else None
         return cls(
             out=out,
-            name=FOLDER_NAME,
-            outputs=[out / FOLDER_NAME / RECORD_NAME],
+            name=FOLDER_NAME + real.suffix,
+            outputs=[out / (FOLDER_NAME + real.suffix) / RECORD_NAME],
             settings={"--tag": tag, "--shard-lines": experiment.shard_lines},
             inputs={f"text without translations in {lang}": path for lang, path in texts.items()}
             | real.readable().files("train", "valid", "test"),
