@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Back-translation: train the reverse model, translate monolingual text, and train on both.
+# Plain back-translation: train the reverse model, translate monolingual text, and train on both.
 #
 # Usage: examples/backtranslate.sh --data FOLDER --monolingual FILE [OPTIONS] [-- FLAGS]
 #   --data FOLDER       real pairs with a test set, from `fairseq-advaug prepare`

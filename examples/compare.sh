@@ -4,7 +4,7 @@
 # Usage: examples/compare.sh --source-file FILE --target-file FILE [OPTIONS] [-- FLAGS]
 #   --source-file, --target-file  one sentence a line; validation and test pairs are held out
 #   --source LANG, --target LANG  default: the files' endings, as in corpus.he and corpus.en
-#   --pieces N                    subwords (default: 4000), by SentencePiece if a side has no
+#   --pieces N                    subwords (default: 10000), by SentencePiece if a side has no
 #                                 spaces, as in Chinese or Thai, and otherwise by joint BPE
 # By default: baseline and advaug, the tiny model, 40 epochs, word noise and typos.
 set -euo pipefail

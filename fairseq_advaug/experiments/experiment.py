@@ -18,8 +18,6 @@ from fairseq_advaug.readers import prefixes
 from fairseq_advaug.runner.resources import EXECUTORS, Resources
 
 NONE = "none"  # As the whole of --noise or --shared-settings.
-DEFAULT_PIECES = 4000
-_SMALL_CORPUS = ",".join(map("=".join, presets.SHARED_ON_SMALL_CORPUS.items()))
 _OF_ROUNDS = ("source_monolingual", "rounds", "round_epochs")
 _PREFIXES = {"type": prefixes, "action": "extend"}
 
@@ -51,7 +49,9 @@ class DataOptions:
         (), "a test set: its source, then references", ("NAME", "FILE"), nargs="+", action="append"
     )
     pieces: int | None = _option(
-        None, f"joint BPE merges, or SentencePiece's pieces (default: {DEFAULT_PIECES})"
+        None,
+        f"joint BPE merges, or SentencePiece's pieces (default: {presets.FOR_FEW_PAIRS.pieces} for "
+        f"the tiny model on a small corpus, and else {presets.Defaults.pieces})",
     )
     keep_split: bool = False  # `prepare` declares this option.
     prepare: dict[str, Any] = field(default_factory=dict)  # The others shared with `prepare`.
@@ -79,8 +79,8 @@ class TrainingOptions:
     )
     shared_settings: Sequence[str] | None = _option(
         None,
-        f"what every method starts from, or none (default: {_SMALL_CORPUS} from scratch on up to "
-        f"{presets.MOST_PAIRS_OF_SMALL_CORPUS:,} pairs, and else one stage without averaging)",
+        "what every method starts from, or none (default: by the sizes of the corpus and the "
+        "model; OUT/experiment.yaml lists them)",
         "SETTING=VALUE,...",
         type=_listed,
     )

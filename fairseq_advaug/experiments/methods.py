@@ -12,9 +12,9 @@ from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.flags import canonical, same_values
 from fairseq_advaug.experiments.presets import (
     DEFAULT_VIEW,
+    FOR_FEW_PAIRS,
     PRESETS,
     RECOMMENDED,
-    RECOMMENDED_FROM_SCRATCH,
 )
 from fairseq_advaug.model.pretrained.architecture import PretrainedConfig
 from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
@@ -53,7 +53,7 @@ def method_names() -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in ("clean", "none")]
 
 
-def parse_method(text: str, recommended: str = RECOMMENDED_FROM_SCRATCH) -> Method:
+def parse_method(text: str, recommended: str = FOR_FEW_PAIRS.preset) -> Method:
     """Names joined by +, each a preset, a term or an augmentation. Then @SETTING=VALUE, ..."""
     joined, *settings = text.split("@")
     names = [recommended if name == RECOMMENDED else name for name in joined.split("+")]

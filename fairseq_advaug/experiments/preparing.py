@@ -41,7 +41,8 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
         if folder := experiment.data:
             data = Data(folder, BinaryFolder(folder, *experiment.langs))
         else:
-            stage_in = partial(preparation, experiment, vocabulary, both_ways, checked.keeps_split)
+            choices = checked.recommendation.pieces, both_ways, checked.keeps_split
+            stage_in = partial(preparation, experiment, vocabulary, *choices)
             data = _made(checked, stage_in, vocabulary.suffix, scratch)
         if not all(path.is_file() for path in data.readable().raw("valid")):
             raise UsageError(f"{data.path} has no validation text; prepare it with --validpref")

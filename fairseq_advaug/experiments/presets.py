@@ -17,9 +17,11 @@ PRESETS = {
     "baseline": Preset(),
     "advaug": Preset("clean,aut,adv"),
     "dense": Preset("clean,aut,simcut:weight=1", "@dropout=0.2", fallback=_TWO_STAGES),
+    "varied": Preset("clean", "@dropout=0.1", "phrases:prob=0.4"),
     "sparse": Preset(
         "clean",
-        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5",
+        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5@finish=0@anneal=false"
+        "@weight-decay=false@encoder-normalize-before=false@decoder-normalize-before=false",
         "lexicon:prob=0.4:gloss=0.6,join:prob=0.5,pointers",
     ),
     "gentle": Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),
@@ -32,15 +34,31 @@ PRESETS = {
     ),
     "mixup": Preset("mixup"),
 }
-# What this name stands for in a new folder. These two may change, as a folder keeps its own.
 RECOMMENDED = "recommended"
-RECOMMENDED_FROM_SCRATCH, RECOMMENDED_FOR_PRETRAINED = "dense", "gentle"
 
-# What every method starts from, so that the baseline has all that is not the method. These may
-# change too. The smaller corpora overfit, and 30 further epochs cost them little.
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a new folder starts with. These may change, as a folder keeps its own."""
+
+    preset: str  # What `recommended` stands for.
+    shared: str  # What every method starts from, so the baseline has all that is not the method.
+    pieces: int = 4000
+
+
 MOST_PAIRS_OF_SMALL_CORPUS = 50_000
-SHARED_ON_SMALL_CORPUS = {"pretrain": "30", "average": "10", "dropout": "0.3"}
-ONE_STAGE = {"pretrain": "0", "average": "0"}
+# For the tiny model from scratch. With so many merges, most words that recur are one piece.
+FOR_FEW_PAIRS = Defaults(
+    "varied",
+    "pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3,"
+    "encoder-normalize-before=true,decoder-normalize-before=true",
+    10_000,
+)
+# For another model, or with a reverse model. It overfits too, and 30 further epochs cost little.
+FOR_FEW_PAIRS_OTHERWISE = Defaults("dense", "pretrain=30,average=10,dropout=0.3")
+FOR_MANY_PAIRS = Defaults("dense", "pretrain=0,average=0")
+FOR_TRAINING_FURTHER = Defaults("dense", "pretrain=0,average=0,dropout=0.3")  # On few pairs.
+FOR_PRETRAINED = Defaults("gentle", FOR_MANY_PAIRS.shared)
 
 PRETRAINING_FLAGS = {"dropout": ("0.2",)}  # @pretrain is the baseline with these.
 # With @noisy-pretrain. It is the same for every method, so that they can share that stage.

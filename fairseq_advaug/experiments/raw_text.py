@@ -10,7 +10,7 @@ from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.findings import Screening
 from fairseq_advaug.corpus.record import RECORD_NAME, Record, text_files
 from fairseq_advaug.errors import UsageError
-from fairseq_advaug.experiments.experiment import DEFAULT_PIECES, Experiment, dashed
+from fairseq_advaug.experiments.experiment import Experiment, dashed
 from fairseq_advaug.experiments.resolve import Vocabulary
 from fairseq_advaug.experiments.stages.text import FINDINGS_NAME, HoldOut, PreparedFolder
 from fairseq_advaug.experiments.stages.training import has_model
@@ -45,13 +45,20 @@ def find_texts(experiment: Experiment) -> Splits:
 
 
 def preparation(
-    experiment: Experiment, vocabulary: Vocabulary, both_ways: bool, as_given: bool, out: Path
+    experiment: Experiment,
+    vocabulary: Vocabulary,
+    usual_pieces: int,
+    both_ways: bool,
+    as_given: bool,
+    out: Path,
 ) -> PreparedFolder:
     """`both_ways`: some method needs a joined dictionary. `as_given`: no pair is to be left out."""
     texts, (source, target) = find_texts(experiment), experiment.langs
     name = ("data-real" if experiment.texts else "data") + vocabulary.suffix
     options = experiment.prepare | ({"like": experiment.like} if experiment.like else {})
-    options |= _subwords(experiment, options, vocabulary.pieces, texts, both_ways, name)
+    options |= _subwords(
+        experiment, options, vocabulary.pieces, usual_pieces, texts, both_ways, name
+    )
     if vocabulary.inline_casing:
         options["inline_casing"] = True
     elif vocabulary.inline_casing is not None:
@@ -139,6 +146,7 @@ def _subwords(
     experiment: Experiment,
     options: dict[str, Any],
     pieces: int,
+    usual_pieces: int,
     texts: Splits,
     both_ways: bool,
     name: str,
@@ -149,7 +157,7 @@ def _subwords(
             cause = "--from" if experiment.start else dashed(chosen)
             raise UsageError(f"{cause} sets the subwords; leave out --pieces")
         return {chosen: pieces} if pieces else {}
-    pieces = pieces or experiment.pieces or DEFAULT_PIECES
+    pieces = pieces or experiment.pieces or usual_pieces
     sample = list(itertools.islice(texts["train"].pairs(), _PAIRS_TO_TELL_SPACING))
     for side, lang in enumerate(experiment.langs):
         if is_unspaced(lang) or lacks_spaces(pair[side] for pair in sample):

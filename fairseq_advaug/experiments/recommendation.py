@@ -22,6 +22,7 @@ class Recommendation:
     shared_settings: tuple[str, ...] = (NONE,)
     # Such a folder's models were trained on the split as it was given, and on a CPU in fp32.
     began_with_version_1: bool = True
+    pieces: int = presets.Defaults.pieces
 
     def save(self, out: Path) -> None:
         _FORMAT.save(out / FILE_NAME, asdict(self))
@@ -33,10 +34,12 @@ def recommend(experiment: Experiment, is_small: bool) -> Recommendation:
     is_pretrained = origin_of(experiment).is_pretrained
     stored = _FORMAT.read(path, _from_file) if path.is_file() else None
     if not (has_model(out) and (stored or any(out.glob(f"*/{RUN_RECORD_NAME}")))):
-        preset = presets.RECOMMENDED_FROM_SCRATCH
-        preset = presets.RECOMMENDED_FOR_PRETRAINED if is_pretrained else preset
-        shared = experiment.shared_settings or _shared(experiment, is_small and not is_pretrained)
-        return Recommendation(preset, tuple(shared), began_with_version_1=False)
+        flags = {*experiment.user_flags, *parse_flags(experiment.default_flags)}
+        defaults = _defaults(experiment, is_small, flags)
+        shared = experiment.shared_settings or defaults.shared.split(",")
+        if flags & _ABOUT_KEPT_EPOCHS and not experiment.shared_settings:
+            shared = ["average=0" if each.startswith("average=") else each for each in shared]
+        return Recommendation(defaults.preset, tuple(shared), False, defaults.pieces)
     if stored is None:  # Before there was such a file, the name meant `dense` for any model.
         has_run = any(out.glob(f"*{presets.RECOMMENDED}*-seed*"))
         return Recommendation("gentle" if is_pretrained and not has_run else "dense")
@@ -48,15 +51,18 @@ def recommend(experiment: Experiment, is_small: bool) -> Recommendation:
 def _from_file(stored: dict[str, Any], version: int) -> Recommendation:
     if version == 1:
         return Recommendation(stored["preset"])
-    shared = tuple(stored["shared_settings"])
-    return Recommendation(stored["preset"], shared, stored["began_with_version_1"])
+    return Recommendation(**stored | {"shared_settings": tuple(stored["shared_settings"])})
 
 
-def _shared(experiment: Experiment, overfits: bool) -> list[str]:
-    flags = {*experiment.user_flags, *parse_flags(experiment.default_flags)}
-    settings = dict(presets.SHARED_ON_SMALL_CORPUS if overfits else presets.ONE_STAGE)
+def _defaults(experiment: Experiment, is_small: bool, flags: set[str]) -> presets.Defaults:
+    if origin_of(experiment).is_pretrained:
+        return presets.FOR_PRETRAINED
+    if not is_small:
+        return presets.FOR_MANY_PAIRS
     if experiment.start or "finetune-from-model" in flags:
-        settings |= presets.ONE_STAGE
-    if flags & _ABOUT_KEPT_EPOCHS:
-        settings["average"] = "0"
-    return [f"{name}={value}" for name, value in settings.items()]
+        return presets.FOR_TRAINING_FURTHER
+    is_tiny = experiment.size == "tiny" and "arch" not in flags
+    has_reverse_model = experiment.monolingual and not experiment.has_rounds
+    if is_tiny and not has_reverse_model:
+        return presets.FOR_FEW_PAIRS
+    return presets.FOR_FEW_PAIRS_OTHERWISE

@@ -165,6 +165,8 @@ def _refuse_clashes(
             raise UsageError(
                 f"it and the flags after -- give --{name} two different values; leave one out"
             )
+    if method.own.get("@anneal") == ("true",) and "lr-scheduler" in given:
+        raise UsageError("@anneal is a schedule of its own; leave out it or --lr-scheduler")
     if all(method.own.get(name, ("0",)) != ("0",) for name in ("@both-ways", "@finish")):
         raise UsageError("@both-ways and @finish both divide the run in two; give one")
     for name, own in method.own.items():
@@ -188,7 +190,11 @@ def _drop_impossible(
         (experiment.like, "--like", subwords),
         (options.get("lowercase"), "--lowercase", ("inline-casing",)),
         (options.get("fallback") == "none", "--fallback none", ("inline-casing",)),
-        (experiment.monolingual and not experiment.has_rounds, "a reverse model", (*subwords, "finish")),
+        (
+            experiment.monolingual and not experiment.has_rounds,
+            "a reverse model",
+            (*subwords, "finish"),
+        ),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),
     ]
     notes = []

@@ -275,12 +275,13 @@ class Planner:
                 2 * sum(map(data.monolingual_tokens, experiment.texts)) // len(experiment.texts)
             )
         schedule = schedule_of(resolved, experiment, tokens, length)
+        given = {*experiment.user_flags, *parse_flags(experiment.default_flags), *method.own}
         is_short = part is _Part.FINISH and not resolved.count("both-ways")
-        if resolved.is_on("anneal") or part is _Part.ROUND or is_short:
-            peak = FINISHING_RATE if part is _Part.FINISH else 1
-            if annealing := annealed(resolved, length, peak):
-                flags = {k: v for k, v in flags.items() if k not in annealing}
-                schedule, settings["annealed from"] = schedule | annealing, peak
+        anneals = resolved.is_on("anneal") or part is _Part.ROUND or is_short
+        if anneals and "lr-scheduler" not in given:
+            peak = settings["annealed from"] = FINISHING_RATE if part is _Part.FINISH else 1
+            schedule |= (annealing := annealed(resolved, length, peak))
+            flags = {name: values for name, values in flags.items() if name not in annealing}
         if "advaug-curriculum-half-life" in schedule:
             settings["--half-life-runs"] = experiment.half_life_runs
 
@@ -301,7 +302,6 @@ class Planner:
         if logs := resolved.value("tensorboard-logdir"):
             places["tensorboard-logdir"] = Path(logs, name)
 
-        given = {*experiment.user_flags, *parse_flags(experiment.default_flags), *method.own}
         if self.gpus and "num-workers" not in given and any(issubclass(x, InLoader) for x in kinds):
             flags["num-workers"] = ("1",)  # Or the GPU would wait for the work on text.
         stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))

@@ -24,19 +24,21 @@ def schedule_of(resolved: Resolved, experiment: Experiment, tokens: int, length:
         estimate = length.epochs * (tokens * 5 // 4 // _batch(_as_flags(values) | given) + 1)
         total = min(estimate, total or estimate)
     if resolved.value("lr-scheduler") in {"", *_WITH_WARM_UP}:
-        values["warmup-updates"] = min(size.warmup_updates, total // 2 + 1)
+        most = total // (10 if resolved.is_on("anneal") else 2)
+        values["warmup-updates"] = min(size.warmup_updates, most + 1)
     values["advaug-curriculum-half-life"] = int(total * experiment.half_life_runs)
     return _as_flags({k: v for k, v in values.items() if k not in {*given, *resolved.idle}})
 
 
 def annealed(resolved: Resolved, length: Length, peak: float) -> Flags:
-    """The rate falls in even steps from that share of --lr to nearly 0, unless a schedule is given.
+    """The rate falls in even steps from that share of --lr to nearly 0.
 
     Nobody knows yet how many updates an epoch will have, so each epoch gets a rate of its own.
     """
-    if resolved.value("lr-scheduler") != "inverse_sqrt":
-        return {}
-    rate, epochs = peak * float(resolved.value("lr")), length.epochs
+    try:
+        rate, epochs = peak * float(resolved.value("lr")), length.epochs
+    except ValueError:
+        raise UsageError("--lr takes one number, unless you give an --lr-scheduler") from None
     rates = (f"{rate * (epochs - done - 0.5) / (epochs - 0.5):.3g}" for done in range(epochs))
     flags: Flags = {"lr-scheduler": ("fixed",), "lr": (",".join(rates) or f"{rate:g}",)}
     if not epochs:

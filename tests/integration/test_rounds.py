@@ -7,11 +7,12 @@ from unittest import mock
 import pytest
 import torch
 from experiments import command, read_json
-from harness import SMALL_JOINT_LM, load
+from harness import ROOT, SMALL_JOINT_LM, load
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
 from fairseq_advaug.corpus.trained_on import TrainedOn
+from fairseq_advaug.experiments.stages.rounds import Outcome
 from fairseq_advaug.experiments.stages.validating import Validator
 
 # An untrained model's scores are noise. By these, the first round helps and the second does not.
@@ -146,3 +147,8 @@ def test_an_attack_has_its_lower_ratios_in_the_rounds_and_an_lm_reads_the_text(r
 )
 def test_what_cannot_work_is_refused(run, options, message):
     assert compare(*options.split(), fails=message).trained == []
+
+
+def test_a_stored_outcome_opens():
+    outcome = Outcome.load(ROOT / "tests" / "fixtures" / "round-v1" / "round.json")
+    assert outcome.kept_rounds == 1 and outcome.has_ended and len(outcome.scores) == 3

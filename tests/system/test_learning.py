@@ -13,7 +13,7 @@ def test_the_synthetic_language_is_learned(tmp_path):
     splits = [f"--{split}pref={tmp_path / split}" for split in ("train", "valid", "test")]
     options = [*splits, "-s", "src", "-t", "tgt", "--out", tmp_path / "out", "--pieces", 500]
     options += ["--shared-settings", "none", "--noise", "none", "--lenpen", 1]
-    methods = "advaug@lm-embed-dim=16@lm-ffn-embed-dim=16,recommended@pretrain=0@average=2"
+    methods = "advaug@lm-embed-dim=16@lm-ffn-embed-dim=16,recommended@average=2"
     flags = [f"--{side}-{setting}" for side in ("encoder", "decoder") for setting in SHAPE]
     flags += ["--max-tokens=384", "--lr=0.01", "--dropout=0"]
     command("compare", *options, "--method", methods, "--epochs", 5, "--beam", 1, flags=flags)

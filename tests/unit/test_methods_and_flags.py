@@ -33,8 +33,8 @@ def flags_of(method, flags="", **options):
         ("sca+advaug@alpha=4", "clean,aut:alpha=4,adv:alpha=4", "sca"),
         ("advaug@adv.weight=2@weight=0.5", "clean,aut:weight=0.5,adv:weight=2", "none"),
         ("simcut@prob=0.9", "clean,simcut:prob=0.9", "none"),
-        ("recommended@alpha=4", "clean,aut:alpha=4,simcut:weight=1", "none"),
-        ("recommended@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
+        ("dense@alpha=4", "clean,aut:alpha=4,simcut:weight=1", "none"),
+        ("dense@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
         ("agree", "clean,agree", "blank"),
         ("baseline@augment=blank", "clean", "blank"),
         ("gentle@augment=swap", "clean,agree:weight=0.5", "swap"),
@@ -71,8 +71,8 @@ def test_each_layer_overrides_the_one_below():
     assert flags_of("baseline", shared_settings=["none"])["dropout"] == "0.1"
     assert flags_of("baseline", shared_settings=["dropout=0.15"])["dropout"] == "0.15"
     assert flags_of("baseline", **weak)["dropout"] == "0.25"
-    assert flags_of("recommended", **weak)["dropout"] == "0.2"
-    assert flags_of("recommended", "--dropout 0.4", **weak)["dropout"] == "0.4"
+    assert flags_of("dense", **weak)["dropout"] == "0.2"
+    assert flags_of("dense", "--dropout 0.4", **weak)["dropout"] == "0.4"
     assert flags_of("recommended@lr=3e-4", "--learning-rate=0.0003")["lr"] == "3e-4"
 
 
@@ -169,9 +169,9 @@ def test_a_space_that_is_unfair_or_idle_is_refused(space, message):
     [
         ("dropout=0.1..0.5", 0.2),
         ("dropout=0.3..0.5", None),
-        ("lr=1e-3,3e-3", "3e-3"),
+        ("lr=1e-3,5e-3", "5e-3"),
         ("simcut.weight=0.25..4.0:log", 1.0),
-        ("pretrain=10..40", 30),
+        ("finish=1..8", 4),
         ("pieces=100..200", None),
     ],
 )

@@ -57,23 +57,52 @@ def begin(folder):
         (folder / name).touch()
 
 
-@pytest.mark.parametrize("size", ["tiny", "base"])
-def test_on_a_small_corpus_every_method_has_the_same_two_stages(plan, size):
-    made = plan(f"--method baseline,advaug,recommended --size {size}")
+def test_on_a_small_corpus_each_method_learns_both_directions_and_ends_on_one(plan):
+    made = plan("--method baseline,sca,recommended --epochs 30")
+    firsts = [f"{name}-seed1/both-ways" for name in ("baseline", "sca", "recommended")]
+    assert stages_of(made) == [([firsts[0]], 2), ([firsts[1], "joint-lm"], 2), ([firsts[2]], 2)]
+    flags = list(map(flags_of, trainings(made)))
+    assert [each["max-epoch"] for each in flags] == ["30", "4"] * 3
+    differing = {name for name in flags[0] if flags[0][name] != flags[4][name]}
+    assert differing == {"augment", "dropout", "save-dir"}
+    rates = [list(map(float, each["lr"].split(","))) for each in flags[:2]]
+    assert [(len(x), x[0]) for x in rates] == [(30, 0.005), (4, 0.001)]
+    assert all(x == sorted(x, reverse=True) and 0 < x[-1] < x[0] / 5 for x in rates)
+    assert flags[2]["augment-source-lm"] == flags[2]["augment-target-lm"]
+
+
+def test_the_glosser_takes_none_of_the_shared_settings(plan):
+    usual, alone = (plan(f"--method sparse {x}") for x in ("", "--shared-settings none"))
+    assert list(map(flags_of, trainings(usual))) == list(map(flags_of, trainings(alone)))
+
+
+def test_a_users_schedule_is_kept(plan):
+    made = plan("--method baseline -- --lr-scheduler inverse_sqrt")
+    assert [flags_of(each)["lr"] for each in trainings(made)] == ["5e-3"] * 2
+
+
+def test_a_length_in_updates_is_annealed_too(plan):
+    flags = flags_of(trainings(plan("--method baseline --updates 100"))[0])
+    assert (flags["lr-scheduler"], flags["total-num-update"]) == ("polynomial_decay", "100")
+
+
+@pytest.mark.parametrize("model", ["--size base", "-- --arch transformer"])
+def test_with_another_model_every_method_has_the_same_first_stage(plan, model):
+    made = plan(f"--method baseline,advaug,recommended {model}")
     assert stages_of(made) == [(["pretrain30-seed1"], 10)] * 3
     assert [flags_of(each)["dropout"] for each in trainings(made)] == ["0.2", "0.3", "0.3", "0.2"]
     assert flags_of(trainings(made)[-1])["advaug-terms"] == "clean,aut,simcut:weight=1"
 
 
 def test_on_a_large_corpus_none_has(plan, monkeypatch):
-    monkeypatch.setattr(checking, "MOST_PAIRS_OF_SMALL_CORPUS", 100)
+    monkeypatch.setattr(presets, "MOST_PAIRS_OF_SMALL_CORPUS", 100)
     made = plan("--method baseline,advaug,recommended")
     assert stages_of(made) == [([], 0)] * 3 and flags_of(trainings(made)[0])["dropout"] == "0.1"
 
 
 def test_with_separate_dictionaries_none_has_a_first_stage(plan, separate_data):
     made = plan("--method baseline,recommended", data=separate_data)
-    assert stages_of(made) == [([], 10)] * 2
+    assert stages_of(made) == [([], 2)] * 2
     assert made.validations[0].trained.average.settings["a quarter at most"]
     with pytest.raises(UsageError, match="joined-dictionary"):
         plan("--method aut@pretrain=2", data=separate_data)
@@ -101,11 +130,10 @@ def test_a_folder_with_a_model_keeps_its_defaults_whatever_a_release_changes(
     check, tmp_path, monkeypatch
 ):
     (began := check("").recommendation).save(tmp_path)
-    monkeypatch.setattr(presets, "RECOMMENDED_FROM_SCRATCH", "robust")
-    monkeypatch.setattr(presets, "SHARED_ON_SMALL_CORPUS", {"dropout": "0.4"})
+    monkeypatch.setattr(presets, "FOR_FEW_PAIRS", presets.Defaults("robust", "dropout=0.4", 9))
     assert check("").recommendation.preset == "robust"
     begin(tmp_path / "baseline-seed1")
-    assert check("").recommendation == began and began.preset == "dense"
+    assert check("").recommendation == began and (began.preset, began.pieces) == ("varied", 10_000)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +149,7 @@ def test_a_stored_folder_goes_on_with_what_it_began_with(check, tmp_path, sample
     if sample:
         shutil.copy(ROOT / "tests" / "fixtures" / sample / "recommended.json", tmp_path)
     checked = check("")
-    assert checked.recommendation.preset == preset
+    assert (checked.recommendation.preset, checked.recommendation.pieces) == (preset, 4000)
     assert ("pointers" in checked.methods[1].augment) == (preset == "sparse")
     assert ",".join(checked.experiment.shared_settings) == shared
 
@@ -129,25 +157,25 @@ def test_a_stored_folder_goes_on_with_what_it_began_with(check, tmp_path, sample
 def test_a_users_own_checkpoint_does_not_make_a_new_folder_an_old_one(check, tmp_path):
     begin(tmp_path / "mine")
     (tmp_path / "mine" / "stage.json").unlink()
-    assert "pretrain=30" in check("").experiment.shared_settings
+    assert "finish=4" in check("").experiment.shared_settings
 
 
 def test_a_models_shape_reaches_its_earlier_stages_and_its_other_settings_do_not(plan):
-    stages = trainings(plan("--method recommended@warm=1@encoder-layers=2@dropout=0.4"))
+    stages = trainings(plan("--size base --method dense@warm=1@encoder-layers=2@dropout=0.4"))
     assert [flags_of(each)["encoder-layers"] for each in stages] == ["2"] * 3
     assert [flags_of(each)["dropout"] for each in stages] == ["0.2", "0.3", "0.4"]
-    assert stages[0].name != trainings(plan("--method recommended"))[0].name
+    assert stages[0].name != trainings(plan("--size base --method dense"))[0].name
 
 
 def test_the_half_life_is_part_of_a_run_that_has_a_curriculum(plan):
     one, two = (trainings(plan(f"--method baseline,advaug --half-life-runs {x}")) for x in (1, 2))
-    assert [a.key() == b.key() for a, b in zip(one, two, strict=True)] == [True, True, False]
+    assert [a.key() == b.key() for a, b in zip(one, two, strict=True)] == [True, True, False, False]
 
 
-@pytest.mark.parametrize(("scheduler", "warm_up"), [("cosine", "51"), ("tri_stage", None)])
+@pytest.mark.parametrize(("scheduler", "warm_up"), [("cosine", "11"), ("tri_stage", None)])
 def test_the_warm_up_goes_to_each_scheduler_that_has_one(plan, scheduler, warm_up):
     made = plan(f"--method baseline --updates 100 -- --lr-scheduler {scheduler}")
-    assert flags_of(trainings(made)[-1]).get("warmup-updates") == warm_up
+    assert flags_of(trainings(made)[0]).get("warmup-updates") == warm_up
 
 
 @pytest.mark.parametrize("options", ["", "--size base", "-- --update-freq 6 --max-tokens 1200"])
@@ -190,7 +218,9 @@ def test_bf16_is_taken_where_the_cpu_has_it_but_not_in_an_old_folder(check, tmp_
 def test_the_estimate_follows_the_tokens_and_the_terms_and_knows_no_gpu(plan, check):
     def said(method, gpus=0):
         made = plan(f"--method {method} --shared-settings none --epochs 5000", gpus, bf16=True)
-        return made.data.tokens("tgt"), estimate(made.stages, replace(check("").planner, gpus=gpus))
+        return made.data.corpus.tokens("tgt"), estimate(
+            made.stages, replace(check("").planner, gpus=gpus)
+        )
 
     for method, speed in (("baseline", 13_000), ("simcut", 6_300)):
         tokens, (line, *_) = said(method)
@@ -202,7 +232,7 @@ def test_the_estimate_follows_the_tokens_and_the_terms_and_knows_no_gpu(plan, ch
 
 def test_each_run_has_a_name_of_its_own_for_wandb(plan, tmp_path):
     names = [each.environment["WANDB_RUN_NAME"] for each in trainings(plan("--method aut"))]
-    assert names == [f"{tmp_path.name}/{x}-seed1" for x in ("pretrain30", "aut")]
+    assert names == [f"{tmp_path.name}/aut-seed1{x}" for x in ("/both-ways", "")]
 
 
 @pytest.mark.parametrize("word", ["dog", "ẹ̀kọ́", "собака", "狗"])

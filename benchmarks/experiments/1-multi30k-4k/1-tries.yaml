@@ -25,6 +25,7 @@ target-lang: en
 trainpref: train
 validpref: valid
 testpref: test
+pieces: 4000
 metric: bleu
 keep-split: true
 shared-settings: none
