@@ -16,6 +16,7 @@ from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_a
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.text.alignment import WORD, lowercase_words
+from fairseq_advaug.text.languages import UNSPACED_LETTER
 from fairseq_advaug.text.phrases import PhraseAligner
 
 Pair = tuple[str, str]
@@ -78,7 +79,9 @@ class PhraseTable:
             lowered = [["", *map(str.lower, side), ""] for side in texts]
             slots = []
             for phrase in phrases:
-                if not self._grammar.issuperset(lowered[0][i + 1] for i in phrase.source):
+                own = [[x[i + 1] for i in y] for x, y in zip(lowered, phrase, strict=True)]
+                is_clause = UNSPACED_LETTER.search("".join(own[0] + own[1]))
+                if not is_clause and not self._grammar.issuperset(own[0]):
                     first, second = (
                         slice(side[places[0]].start(), side[places[-1]].end())
                         for side, places in zip(found, phrase, strict=True)

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import regex
+
 from fairseq_advaug.common.lines import progress, read_lines
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.checks.languages import detected_language, relatives_of
@@ -18,13 +20,15 @@ from fairseq_advaug.corpus.record import HELD_OUT, Record, Settings, causes
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.readers.base import Pair
 from fairseq_advaug.text.alignment import lowercase_words
-from fairseq_advaug.text.languages import language_code
+from fairseq_advaug.text.languages import UNSPACED_LETTER, language_code
 from fairseq_advaug.text.same import SentenceSet, sentence_key
 from fairseq_advaug.text.sentences import split_sentences
 
 PAIRS_TO_KNOW_A_LANGUAGE = 5000
 FOREIGN, REPEATED, WORDLESS = "another language", "repeated", "without a letter"
 _USUAL_SHARE = 0.01  # Of the pairs. CLD2 takes a language that it lacks for several others.
+_TELLING_LETTERS = 20  # A shorter held-out sentence may be part of another by chance.
+_LONGEST_UNMARKED = 200  # In characters.
 _MOST_FOREIGN = 0.9  # Of a file's sentences. With more, it was named for the wrong side.
 
 
@@ -57,7 +61,6 @@ class Monolingual:
     settings: Settings
     pairs: Sequence[Pair]  # A sample of the training pairs.
     held_out: Iterable[str]  # The lines of all validation and test sets.
-    encoding: str | None = None
     dropped: Counter[str] = field(default_factory=Counter)
     found: int = 0  # Different usable sentences, once they have been read.
 
@@ -68,7 +71,10 @@ class Monolingual:
         self._tokenizer = self.settings.tokenizer_for(self.lang)
         # A test set's line may hold several sentences, and a paragraph only one of them.
         lines = ([line, *split_sentences(line, self._code)] for line in self.held_out)
-        self._held_out = SentenceSet(itertools.chain.from_iterable(lines))
+        self._held_out = SentenceSet(itertools.chain.from_iterable(lines)).keys
+        self._by_start: dict[str, list[str]] = {}
+        for key in self._held_out:
+            self._by_start.setdefault(key[:_TELLING_LETTERS], []).append(key)
 
     def sentences(self, most: int | None = None) -> Iterator[str]:
         """Each once, in a random order that follows from their text."""
@@ -95,16 +101,16 @@ class Monolingual:
         if not file.is_file():
             raise UsageError(f"{file} not found; name a file of text in {self.lang}")
         outcomes: Counter[str | None] = Counter()
-        lines = filter(None, read_lines(file, self.encoding))
+        lines = filter(None, read_lines(file))
         for line in progress(lines, f"reading {file.name}"):
-            sentences = split_sentences(line, self._code)
-            is_held_out = len(sentences) > 1 and line in self._held_out
-            for sentence in sentences:
-                key = sentence_key(sentence)
-                is_known = is_held_out or key in self._held_out.keys
-                outcomes[cause := HELD_OUT if is_known else self._fault(sentence)] += 1
-                if cause is None:
-                    yield key, sentence
+            for sentence in split_sentences(line, self._code):
+                if self._is_held_out(key := sentence_key(sentence)):
+                    outcomes[HELD_OUT] += 1
+                    continue
+                for part in _parts(sentence):
+                    outcomes[cause := self._fault(part)] += 1
+                    if cause is None:
+                        yield key if part is sentence else sentence_key(part), part
         if not outcomes:
             raise UsageError(f"{file} is empty; name a file of text in {self.lang}")
         if outcomes[FOREIGN] > _MOST_FOREIGN * outcomes.total():
@@ -114,6 +120,14 @@ class Monolingual:
                 "other side's text, or leave it out"
             )
         self.dropped.update({cause: count for cause, count in outcomes.items() if cause})
+
+    def _is_held_out(self, key: str) -> bool:
+        """Also within a longer text, since not every sentence has a mark at its end."""
+        starts = (key[i : i + _TELLING_LETTERS] for i in range(len(key) - _TELLING_LETTERS + 1))
+        suspects = (
+            each for start in self._by_start.keys() & starts for each in self._by_start[start]
+        )
+        return key in self._held_out or any(each in key for each in suspects)
 
     def _fault(self, sentence: str) -> str | None:
         if not any(map(str.isalpha, sentence)):
@@ -125,6 +139,16 @@ class Monolingual:
 
     def summary(self) -> str:
         return f"{self.found:,} sentences in {self.lang}, dropped {causes(self.dropped)}"
+
+
+def _parts(sentence: str) -> list[str]:
+    """In Thai and its like, a space is all that ends a sentence."""
+    if len(sentence) > _LONGEST_UNMARKED and " " in sentence and UNSPACED_LETTER.search(sentence):
+        middle = min(
+            regex.finditer(" ", sentence), key=lambda x: abs(2 * x.start() - len(sentence))
+        )
+        return _parts(sentence[: middle.start()]) + _parts(sentence[middle.end() :])
+    return [sentence]
 
 
 def by_language(named: Iterable[Sequence[str]], langs: Sequence[str]) -> dict[str, list[Path]]:
@@ -142,7 +166,6 @@ def beside_folder(
     lang: str,
     files: Sequence[Path],
     further: Sequence[Path] = (),
-    encoding: str | None = None,
 ) -> Monolingual:
     """For a prepared folder's pairs and held-out sets. `further` are files of other such sets."""
     settings, sides = Record.load(corpus.path).settings, []
@@ -153,4 +176,4 @@ def beside_folder(
     held_out = (
         line for file in [*held_out_files(corpus.path), *further] for line in read_lines(file)
     )
-    return Monolingual(files, lang, settings, list(zip(*sides, strict=True)), held_out, encoding)
+    return Monolingual(files, lang, settings, list(zip(*sides, strict=True)), held_out)

@@ -82,7 +82,7 @@ def prepare(
             step = -(-(train := texts["train"]).size // PAIRS_TO_KNOW_A_LANGUAGE)
             pairs = list(islice(inspection.sound_pairs(train), 0, None if monolingual else 0, step))
             further = [
-                Monolingual(files, lang, settings, pairs, overlap.lines(), options.encoding)
+                Monolingual(files, lang, settings, pairs, overlap.lines())
                 for lang, files in (monolingual or {}).items()
             ]
             learn_vocabularies(settings, scratch, folder, further)

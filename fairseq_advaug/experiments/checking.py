@@ -138,6 +138,8 @@ def _with_back_translation(experiment: Experiment) -> Experiment:
     has_two = folder and not BinaryFolder(folder, *experiment.langs).is_joined
     has_two = has_two or experiment.prepare.keys() & {"bpe_merges", "sentencepiece"}
     is_joined = experiment.prepare.get("joined_dictionary") or not has_two
+    if experiment.has_further_parts:
+        raise UsageError(f"{experiment.data} already has a train1; name the folder of real pairs")
     if not is_joined or any(experiment.out.glob("reverse/checkpoint*.pt")):
         epochs = epochs or presets.REVERSE_EPOCHS
     usual = presets.PLAIN_GENERATION if epochs else presets.GENERATION_IN_ROUNDS

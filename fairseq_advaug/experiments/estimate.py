@@ -38,7 +38,7 @@ def estimate(stages: Iterable[Stage], planner: Planner) -> list[str]:
 def _of_rounds(trainings: list[Training]) -> list[str]:
     rounds = [each for each in trainings if isinstance(each, Round)]
     return [
-        f"That counts all {len(rounds)} rounds, but a run's end with one that does not help."
+        f"That counts all {len(rounds)} rounds, but a run stops after one that does not help."
     ] * bool(rounds)
 
 

@@ -63,6 +63,11 @@ class DataOptions:
         return self.source_lang, self.target_lang
 
     @property
+    def has_further_parts(self) -> bool:
+        """Whether --data has synthetic pairs, which a stage on both directions would not read."""
+        return self.data is not None and any(self.data.glob("train1.*"))
+
+    @property
     def test_files(self) -> dict[str, list[Path]]:
         """Of each --test, the source and the references."""
         return {name: list(map(Path, files)) for name, *files in self.test}
@@ -226,8 +231,8 @@ class Experiment(
         if of_rounds and self.reverse_epochs:
             raise UsageError(
                 f"{dashed(of_rounds[0])} needs one model for both directions, and here a reverse "
-                "model translates once; leave out --reverse-epochs, prepare any --data with "
-                "--joined-dictionary, and name a new --out"
+                "model translates once; that takes --joined-dictionary, no --reverse-epochs, and "
+                "an --out without such a model"
             )
 
     @property

@@ -18,7 +18,7 @@ from fairseq_advaug.experiments.methods import Method
 from fairseq_advaug.experiments.raw_text import preparation
 from fairseq_advaug.experiments.resolve import Vocabulary, resolve
 from fairseq_advaug.experiments.stages.back_translation import with_synthetic_pairs
-from fairseq_advaug.experiments.stages.monolingual import WithMonolingual
+from fairseq_advaug.experiments.stages.monolingual import FOLDER_NAME, WithMonolingual
 from fairseq_advaug.experiments.stages.text import REPEATS_NAME, PreparedFolder, WithoutHeldOut
 from fairseq_advaug.experiments.stages.training import has_trained_on
 from fairseq_advaug.runner.scheduler import in_order, run_stages
@@ -47,8 +47,7 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
         if not all(path.is_file() for path in data.readable().raw("valid")):
             raise UsageError(f"{data.path} has no validation text; prepare it with --validpref")
         data = _without_held_out(checked, data, scratch)
-        # A folder of the first version goes on with the lines as they were given.
-        if experiment.texts and not checked.recommendation.began_with_version_1:
+        if experiment.texts and not _began_with_raw_lines(experiment.out):
             data = _with_text(checked, data, scratch)
         if experiment.monolingual and not experiment.has_rounds:
             stage = with_synthetic_pairs(checked.planner, data)
@@ -85,9 +84,15 @@ def _made(
     return Data(stage.folder, corpus, suffix, (*before, stage))
 
 
+def _began_with_raw_lines(out: Path) -> bool:
+    """Its reverse model has translated the lines as they were given, so it goes on with those."""
+    return any(out.glob("reverse/checkpoint*.pt")) and not (out / FOLDER_NAME).exists()
+
+
 def _with_text(checked: Checked, real: Data, scratch: Path | None) -> Data:
     experiment, out = checked.experiment, checked.experiment.out
-    if (out / "data" / RECORD_NAME).is_file() and "train1" not in Record.load(out / "data").splits:
+    is_first = (out / "data" / RECORD_NAME).is_file() and not (out / FOLDER_NAME).exists()
+    if is_first and "train1" not in Record.load(out / "data").splits:
         raise UsageError(f"{out / 'data'} has real pairs alone; give --monolingual another --out")
     stage_in = partial(WithMonolingual.of, experiment, real)
     if (earlier := stage_in(out)).outputs[0].is_file() and not checked.keeps_split:

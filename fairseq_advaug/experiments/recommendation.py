@@ -1,6 +1,6 @@
 """The defaults that a release may change, and a folder's memory of those that it began with."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from fairseq_advaug.experiments.experiment import NONE, Experiment
 from fairseq_advaug.experiments.flags import parse_flags
 from fairseq_advaug.experiments.origin import origin_of
 from fairseq_advaug.experiments.stages.training import RUN_RECORD_NAME, has_model
+from fairseq_advaug.text.languages import hides_words
 
 FILE_NAME = "recommended.json"
 _FORMAT = Format(2)  # Version 1 has the preset alone, and only folders that ran it have the file.
@@ -63,6 +64,8 @@ def _defaults(experiment: Experiment, is_small: bool, flags: set[str]) -> preset
         return presets.FOR_TRAINING_FURTHER
     is_tiny = experiment.size == "tiny" and "arch" not in flags
     has_reverse_model = experiment.monolingual and not experiment.has_rounds
-    if is_tiny and not has_reverse_model:
-        return presets.FOR_FEW_PAIRS
-    return presets.FOR_FEW_PAIRS_OTHERWISE
+    if not is_tiny or has_reverse_model or experiment.has_further_parts:
+        return presets.FOR_FEW_PAIRS_OTHERWISE
+    if any(hides_words(lang or "") for lang in (experiment.source_lang, experiment.target_lang)):
+        return replace(presets.FOR_FEW_PAIRS, preset=presets.FOR_FEW_PAIRS_OTHERWISE.preset)
+    return presets.FOR_FEW_PAIRS

@@ -114,7 +114,7 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         settings = {k[1:]: v[0] for k, v in chosen.items() if v and k.startswith("@")}
         if settings.get("both-ways", "0") != "0":
             settings.pop("finish", None)
-        notes = _drop_impossible(settings, method, experiment, origin, is_joined)
+        notes = _drop_impossible(settings, flags, method, experiment, is_joined)
         flags |= _kept_epochs(flags, int(settings.get("average", 0)))
         idle = _idle_flags(flags)
         read = {name: values for name, values in flags.items() if name not in idle}
@@ -150,7 +150,9 @@ def _default_flags(experiment: Experiment) -> Flags:
 def _preset_for(origin: Origin, method: Method) -> Layer:
     """A pretrained model goes without what a preset sets for the sake of training from scratch."""
     from_scratch = ("dropout", "@average") if origin.is_pretrained else ()
-    return {name: values for name, values in method.preset.items() if name not in from_scratch}
+    layer = {name: values for name, values in method.preset.items() if name not in from_scratch}
+    # Switching off a shared setting must not take a part from a bundle's architecture.
+    return {k: v for k, v in layer.items() if v is not None or k not in origin.flags}
 
 
 def _refuse_clashes(
@@ -175,14 +177,21 @@ def _refuse_clashes(
 
 
 def _drop_impossible(
-    settings: dict[str, str], method: Method, experiment: Experiment, origin: Origin, joined: bool
+    settings: dict[str, str], given: Flags, method: Method, experiment: Experiment, joined: bool
 ) -> list[str]:
     """Refuses one of the method's own, and returns a note on each other one."""
+    origin = origin_of(experiment, joined)
     folder, options = experiment.data or experiment.like, experiment.prepare
     casing = Record.load(folder).settings.inline_casing if folder else "inline_casing" in options
     if settings.get("inline-casing") == str(casing).lower():
         del settings["inline-casing"]
     subwords, directions = ("pieces", "inline-casing"), _ON_BOTH_DIRECTIONS
+    named = {given.get(f"augment-{side}-lm") for side in SIDES}
+    read = {f"augment-{side}-lm" for side in SIDES} - _idle_flags(given).keys()
+    names_own_lms = len(named) > 1 and not read.isdisjoint(given)
+    if experiment.has_rounds and (names_own_lms or "pointers" in given["augment"][0]):
+        cause = "LMs of one language each" if names_own_lms else "pointers"
+        raise UsageError(f"the rounds cannot work with {cause}; give --reverse-epochs 30")
     obstacles = [
         (origin.is_pretrained, "a pretrained model", (*subwords, *directions)),
         (experiment.start, "--from", subwords),
@@ -195,6 +204,8 @@ def _drop_impossible(
             "a reverse model",
             (*subwords, "finish"),
         ),
+        (experiment.has_further_parts, "the split train1 of --data", ("finish",)),
+        (names_own_lms, "its LMs of one language each", ("finish", "both-ways")),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),
     ]
     notes = []

@@ -38,6 +38,7 @@ from fairseq_advaug.experiments.presets import (
 from fairseq_advaug.experiments.resolve import Resolved, resolve
 from fairseq_advaug.experiments.schedule import (
     annealed,
+    lowered,
     schedule_of,
     spread_over,
     tokens_within,
@@ -75,6 +76,7 @@ _SHAPE = re.compile(
 _LONGEST_NAME = 160  # In characters. A file system allows 255 bytes.
 _NO_AVERAGE = {"@average": ("0",)}  # For a stage that another follows.
 _ROUNDS = re.compile(r"@rounds=\d+")
+_OF_A_SCHEDULE = ("lr-scheduler", "warmup-init-lr")  # With these, the user has one in mind.
 _OF_SYNTHETIC_PAIRS = re.compile(r"upsample-primary|advaug-synthetic-.*")
 Start = tuple[Training, str]  # An earlier stage, and the name of its checkpoint.
 
@@ -126,7 +128,7 @@ class Planner:
     cpu_has_bf16: bool = False
 
     def run(self, method: Method, seed: int, data: Data, share: float = 1) -> Trained:
-        """With a `share`, it stops early, on the schedule of the whole length."""
+        """With a `share`, it stops early, on the schedule of the whole length, without rounds."""
         experiment, name = self.experiment, f"{_folder_name(method.name)}-seed{seed}"
         resolved = resolve(method, experiment, data.is_joined)
         plain = Method(preset=_shape(method.preset), own=_shape(method.own) | _NO_AVERAGE)
@@ -141,18 +143,18 @@ class Planner:
         length = Length(resolved.count("epochs")) if resolved.count("epochs") else length
         # The run without rounds, by which the text is judged, has the same first stage.
         first = f"{_folder_name(_ROUNDS.sub('', method.name))}-seed{seed}/both-ways"
-        finish, rounds, main = resolved.count("finish"), resolved.count("rounds"), None
-        # fairseq's search, which the rounds use, knows no pointers.
-        learner = plain if rounds and resolved.has_pointers else early
+        main, rounds = None, resolved.count("rounds") if share == 1 else 0
         if epochs := resolved.count("both-ways"):
-            start = self._training(first, learner, seed, data, Length(epochs), start, _BOTH), LAST
-        elif finish or (rounds and not start):
-            main = self._training(first, learner, seed, data, length, start, _BOTH, share)
-            start, length, share = (main, LAST), Length(finish or FINISHING_EPOCHS), 1
+            start = self._training(first, early, seed, data, Length(epochs), start, _BOTH), LAST
+        elif resolved.count("finish") or experiment.has_rounds:
+            main = self._training(first, early, seed, data, length, start, _BOTH, share)
+            start, share = (main, LAST), 1
+            tenth = math.ceil(length.updates / 10)
+            length = Length(resolved.count("finish") or FINISHING_EPOCHS, tenth)
         for number in range(1, rounds + 1):
             assert start
-            start = self._round(f"{name}/round{number}", learner, seed, data, start), KEPT
-        part = _Part.FINISH if epochs or main or rounds else _ONE
+            start = self._round(f"{name}/round{number}", early, seed, data, start), KEPT
+        part = _Part.FINISH if epochs or main else _ONE
         training = self._training(name, method, seed, data, length, start, part, share)
         training = Finishing(**vars(training)) if main else training
         trained = Trained(method.name, seed, resolved, data, training, main or training)
@@ -278,10 +280,11 @@ class Planner:
         given = {*experiment.user_flags, *parse_flags(experiment.default_flags), *method.own}
         is_short = part is _Part.FINISH and not resolved.count("both-ways")
         anneals = resolved.is_on("anneal") or part is _Part.ROUND or is_short
-        if anneals and "lr-scheduler" not in given:
+        if anneals:
             peak = settings["annealed from"] = FINISHING_RATE if part is _Part.FINISH else 1
-            schedule |= (annealing := annealed(resolved, length, peak))
-            flags = {name: values for name, values in flags.items() if name not in annealing}
+            has_own = not given.isdisjoint(_OF_A_SCHEDULE)
+            rates = lowered(resolved, peak) if has_own else annealed(resolved, length, peak)
+            schedule, flags = schedule | rates, {k: v for k, v in flags.items() if k not in rates}
         if "advaug-curriculum-half-life" in schedule:
             settings["--half-life-runs"] = experiment.half_life_runs
 

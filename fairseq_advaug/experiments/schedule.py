@@ -35,15 +35,25 @@ def annealed(resolved: Resolved, length: Length, peak: float) -> Flags:
 
     Nobody knows yet how many updates an epoch will have, so each epoch gets a rate of its own.
     """
-    try:
-        rate, epochs = peak * float(resolved.value("lr")), length.epochs
-    except ValueError:
-        raise UsageError("--lr takes one number, unless you give an --lr-scheduler") from None
+    if len(given := _rates(resolved)) > 1:
+        raise UsageError("--lr takes one number, unless you give an --lr-scheduler")
+    rate, epochs = peak * given[0], length.epochs
     rates = (f"{rate * (epochs - done - 0.5) / (epochs - 0.5):.3g}" for done in range(epochs))
     flags: Flags = {"lr-scheduler": ("fixed",), "lr": (",".join(rates) or f"{rate:g}",)}
     if not epochs:
         flags |= {"lr-scheduler": ("polynomial_decay",), "total-num-update": (str(length.updates),)}
     return flags | (_as_flags({"warmup-updates": _SHORT_WARM_UP}) if peak < 1 else {})
+
+
+def lowered(resolved: Resolved, share: float) -> Flags:
+    return {"lr": (",".join(f"{share * rate:g}" for rate in _rates(resolved)),)}
+
+
+def _rates(resolved: Resolved) -> list[float]:
+    try:
+        return [float(each) for each in resolved.value("lr").strip("[]").split(",")]
+    except ValueError:
+        raise UsageError(f"--lr takes a number, not '{resolved.value('lr')}'") from None
 
 
 def tokens_within(length: Length, tokens: int, flags: Flags) -> int:

@@ -26,7 +26,7 @@ def _characters_of(*scripts: str) -> regex.Pattern:
 
 
 IDEOGRAPH = _characters_of(*_IDEOGRAPHIC)
-_UNSPACED_LETTER = _characters_of(*_UNSPACED_ALPHABETS)
+UNSPACED_LETTER = _characters_of(*_UNSPACED_ALPHABETS)
 _UNSPACED = _characters_of(*_IDEOGRAPHIC, *_UNSPACED_ALPHABETS)
 _HAN = _characters_of("Hani")
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
@@ -91,6 +91,11 @@ def usual_script(name: str) -> str | None:
     return language.maximize().script if language else None
 
 
+def hides_words(lang: str) -> bool:
+    """Whether only a dictionary could tell where the words of this language end."""
+    return usual_script(lang) in _UNSPACED_ALPHABETS
+
+
 def is_unspaced(name: str) -> bool:
     """Whether this language is usually written without spaces between its words."""
     return usual_script(name) in ("Hans", "Hant", "Jpan", *_UNSPACED_ALPHABETS)
@@ -109,7 +114,7 @@ def length_in_words(words: Sequence[str]) -> int:
         return sum(map(bool, words))
     estimates = (
         len(IDEOGRAPH.findall(word)) / _IDEOGRAPHS_A_WORD
-        + len(_UNSPACED_LETTER.findall(word)) / _LETTERS_A_WORD
+        + len(UNSPACED_LETTER.findall(word)) / _LETTERS_A_WORD
         for word in words
         if word
     )

@@ -127,6 +127,15 @@ def test_a_round_that_was_cut_off_gives_the_same_model(run, lost):
     assert first.stat().st_mtime_ns == kept
 
 
+def test_rounds_can_be_added_later_but_not_taken_away(run):
+    """`tune` relies on it, as its first looks at a trial come before the rounds."""
+    options = ["--method", "baseline@lr=0.002", "--validate-only", "--round-epochs", 1]
+    name = "baseline@lr=0.002-seed1"
+    assert compare(*options, "--rounds", 0).trained == [f"{name}/both-ways", name]
+    assert compare(*options, "--rounds", 1).trained[:2] == [f"{name}/round1", name]
+    compare(*options, "--rounds", 0, fails=f"made with another {name}/round1")
+
+
 def test_an_attack_has_its_lower_ratios_in_the_rounds_and_an_lm_reads_the_text(run):
     methods = "advaug@rounds=1,sca@rounds=0"
     lines = compare("--method", methods, "--dry-run", flags=SMALL_JOINT_LM).stdout.splitlines()
@@ -141,6 +150,7 @@ def test_an_attack_has_its_lower_ratios_in_the_rounds_and_an_lm_reads_the_text(r
     ("options", "message"),
     [
         ("--reverse-epochs 3", "--source-monolingual needs one model for both directions"),
+        ("--method sparse", "the rounds cannot work with pointers"),
         ("--monolingual missing", "missing not found"),
         ("--source-monolingual more.tgt --out other", "more.tgt is not in src"),
     ],

@@ -57,6 +57,13 @@ def test_a_script_without_spaces_is_cut_and_kept():
     assert sorted(text.sentences()) == ["今天天气很好。", "我们去公园吧！"]
 
 
+def test_a_paragraph_without_marks_is_cut_at_spaces_and_gives_away_no_held_out_sentence():
+    pairs = [("I like this book.", "ฉันชอบหนังสือเล่มนี้")]
+    sentences = [f"วันนี้อากาศดีมากและพวกเราจะไปเดินเล่นที่สวนสาธารณะแห่งที่{x}" for x in range(8)]
+    text = read([" ".join(sentences[:6]), " ".join(sentences[6:])], "th", sentences[7:], pairs)
+    assert sorted(text.sentences()) == [" ".join(sentences[:3]), " ".join(sentences[3:6])]
+
+
 def test_a_language_that_no_detector_knows_is_told_from_the_other_by_its_words():
     pairs = [("ka tsiru wex", "ulà diché temu"), ("wex niwe ka", "temu dör kèq")]
     text = read(["dör ulà suwo", "niwe tsiru ka", "ñala tkabe"], "xxb", (), pairs, "xxa")
@@ -73,9 +80,8 @@ def test_a_limit_draws_from_the_whole_text_whatever_its_order():
 def test_a_file_as_it_was_saved_gives_the_clean_files_sentences():
     clean = list((text := read(["Òjò ń rọ̀.", "Omi tutù."])).sentences())
     Path("text").write_bytes(
-        gzip.compress("O\u0300jò ń rọ̀.\r\n\r\nOmi\u00a0tutù.".encode("utf-16"))
+        gzip.compress("O\u0300jò ń rọ̀.\r\n\r\nOmi\u00a0tutù.".encode("utf-8-sig"))
     )
-    text.encoding = "utf-16"
     assert list(text.sentences()) == clean
 
 

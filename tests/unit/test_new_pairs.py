@@ -152,6 +152,11 @@ def test_rare_phrases_are_drawn_more_often_than_the_text_has_them():
     assert count(0) > 3 * count(1) > 0
 
 
+def test_a_thai_clause_is_not_taken_for_a_word():
+    assert PhraseTable([("the big house", "a ilé ńlá")] * 3, 0)
+    assert not PhraseTable([("the big house", "บ้านหลังใหญ่ของเรา อยู่ที่นั่น")] * 3, 0)
+
+
 def test_an_unknown_word_is_the_same_on_both_sides(folders):
     for source, target in learnt(folders / "bpe", "lexicon:prob=1:unknown=1:gloss=0"):
         words = source[:-1].lower().split()

@@ -78,11 +78,31 @@ def test_the_glosser_takes_none_of_the_shared_settings(plan):
 
 def test_a_users_schedule_is_kept(plan):
     made = plan("--method baseline -- --lr-scheduler inverse_sqrt")
-    assert [flags_of(each)["lr"] for each in trainings(made)] == ["5e-3"] * 2
+    assert [flags_of(each)["lr"] for each in trainings(made)] == ["0.005", "0.001"]
+
+
+def test_lms_of_one_language_and_synthetic_pairs_are_not_trained_on_both_directions(
+    plan, data, tmp_path
+):
+    made = plan("--method baseline,sca -- --augment-source-lm a --augment-target-lm b")
+    assert stages_of(made) == [(["baseline-seed1/both-ways"], 2), ([], 2)]
+    mixed = shutil.copytree(data, tmp_path / "mixed")
+    for path in data.glob("train.*"):
+        shutil.copy(path, mixed / path.name.replace("train", "train1"))
+    assert stages_of(plan("--method baseline", data=mixed)) == [(["pretrain30-seed1"], 10)]
+
+
+@pytest.mark.parametrize(
+    ("lang", "preset"), [("yor", "varied"), ("zh", "varied"), ("tha", "dense")]
+)
+def test_phrases_are_recommended_where_they_can_be_found(tmp_path, lang, preset):
+    given = experiment("-s", "en", "-t", lang, "--out", tmp_path)
+    assert checking.check_options(given)[2].preset == preset
 
 
 def test_a_length_in_updates_is_annealed_too(plan):
-    flags = flags_of(trainings(plan("--method baseline --updates 100"))[0])
+    flags, last = map(flags_of, trainings(plan("--method baseline --updates 100")))
+    assert last["max-update"] == "10"
     assert (flags["lr-scheduler"], flags["total-num-update"]) == ("polynomial_decay", "100")
 
 

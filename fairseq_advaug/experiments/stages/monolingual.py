@@ -44,7 +44,7 @@ class CleanText(Stage):
             out=out,
             name=f"{MONOLINGUAL}-{lang}{real.suffix}",
             outputs=[out / MONOLINGUAL / f"{lang}{real.suffix}.txt"],
-            settings={"most": most, "encoding": experiment.prepare.get("encoding")},
+            settings={"most": most},
             inputs=real.readable().files("train")
             | {f"text {number}": path for number, path in enumerate(files, 1)}
             | {f"held-out text {number}": path for number, path in enumerate(held_out, 1)},
@@ -58,8 +58,8 @@ class CleanText(Stage):
         return self.log_path.read_text("utf-8", "replace").splitlines()[-1:]
 
     def run(self) -> None:
-        most, encoding = self.settings["most"], self.settings["encoding"]
-        text = beside_folder(self.corpus, self.lang, self.files, self.further, encoding)
+        most = self.settings["most"]
+        text = beside_folder(self.corpus, self.lang, self.files, self.further)
         with new_file(self.outputs[0]) as stream:
             stream.writelines(f"{sentence}\n".encode() for sentence in text.sentences(most))
         limit = f". Training takes {most:,} at random; --monolingual-sentences raises that"

@@ -14,6 +14,7 @@ from fairseq_advaug.common.outputs import OutputFolder
 from fairseq_advaug.evaluation.training_log import LOG_NAME
 from fairseq_advaug.experiments.flags import Flags
 from fairseq_advaug.runner.commands import Command
+from fairseq_advaug.runner.scheduler import in_order
 from fairseq_advaug.runner.stage import KeptStage, Progress, Stage
 from fairseq_advaug.runner.store import StageRecord
 
@@ -185,15 +186,19 @@ class Training(Model):
 
 @dataclass(kw_only=True, eq=False)
 class Finishing(Training):
-    """A run's last few epochs. They are done again when the stage before them has gone further."""
+    """A run's last few epochs. They are done again if the stages before them go further."""
 
     def _is_outdated(self) -> bool:
         if (record := self.record()) is None or not super().has_work():
             return False
+        before = {each.name for each in in_order(self.needs) if isinstance(each, Training)}
+
+        def without_start(identity: dict[str, Any]) -> dict[str, Any]:
+            inputs = identity["inputs"].items()
+            return identity | {"inputs": {role: key for role, key in inputs if role not in before}}
+
         stored, now = record.identity, self.identity()
-        start = {each.name: each.key() for each in self.needs if isinstance(each, Training)}
-        has_start = start.keys() <= stored["inputs"].keys()
-        return has_start and stored != now == stored | {"inputs": stored["inputs"] | start}
+        return stored != now and without_start(stored) == without_start(now)
 
     def has_work(self) -> bool:
         return super().has_work() and not self._is_outdated()
