@@ -46,6 +46,7 @@ class Method:
     fallback: Layer = field(default_factory=dict)
     preset: Layer = field(default_factory=dict)
     own: Layer = field(default_factory=dict)
+    shares_settings: bool = True
 
 
 def method_names() -> list[str]:
@@ -72,7 +73,8 @@ def parse_method(text: str, recommended: str = FOR_FEW_PAIRS.preset) -> Method:
         raise type(error)(f"--method {text}: {error}") from None
     if any(parts.augments.values()):  # Then an --augment after -- would drop their options.
         own["augment"] = (augment,)
-    return Method(text, terms, augment, fallback, preset, own)
+    shares = all(each.shares_settings for each in presets)
+    return Method(text, terms, augment, fallback, preset, own, shares)
 
 
 def parse_shared(settings: Iterable[str]) -> Layer:

@@ -9,6 +9,7 @@ class Preset:
     settings: str = ""  # As they follow a method's name. They override the shared settings.
     augment: str = ""  # As --augment takes them.
     fallback: str = ""  # Further settings, which the shared ones override.
+    shares_settings: bool = True
 
 
 _TWO_STAGES = "@pretrain=30@average=10"
@@ -20,9 +21,9 @@ PRESETS = {
     "varied": Preset("clean", "@dropout=0.1", "phrases:prob=0.4"),
     "sparse": Preset(
         "clean",
-        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5@finish=0@anneal=false"
-        "@weight-decay=false@encoder-normalize-before=false@decoder-normalize-before=false",
+        "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5",
         "lexicon:prob=0.4:gloss=0.6,join:prob=0.5,pointers",
+        shares_settings=False,
     ),
     "gentle": Preset("clean,agree:weight=0.5", augment="typos:prob=0.15"),
     "robust": Preset(

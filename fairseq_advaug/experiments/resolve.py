@@ -94,9 +94,10 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
     augment = method.augment
     if origin.has_pointers and "pointers" not in augment:
         augment = f"{augment},pointers".removeprefix("none,")
+    shared = parse_shared(each for each in experiment.shared_settings or () if each != NONE)
     layers: list[Layer] = [  # Each overrides those above it.
         {} if origin.is_pretrained else method.fallback,
-        parse_shared(each for each in experiment.shared_settings or () if each != NONE),
+        shared if method.shares_settings else {},
         _default_flags(experiment),
         {"advaug-terms": (method.terms,), "augment": (augment,)},
         _preset_for(origin, method),
@@ -150,9 +151,7 @@ def _default_flags(experiment: Experiment) -> Flags:
 def _preset_for(origin: Origin, method: Method) -> Layer:
     """A pretrained model goes without what a preset sets for the sake of training from scratch."""
     from_scratch = ("dropout", "@average") if origin.is_pretrained else ()
-    layer = {name: values for name, values in method.preset.items() if name not in from_scratch}
-    # Switching off a shared setting must not take a part from a bundle's architecture.
-    return {k: v for k, v in layer.items() if v is not None or k not in origin.flags}
+    return {name: values for name, values in method.preset.items() if name not in from_scratch}
 
 
 def _refuse_clashes(

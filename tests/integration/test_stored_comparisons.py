@@ -14,6 +14,7 @@ from experiments import command, experiment, read_json
 from harness import PLUGIN, ROOT
 
 from fairseq_advaug.common.digests import key_of
+from fairseq_advaug.experiments import presets
 from fairseq_advaug.experiments.checking import check
 from fairseq_advaug.experiments.plan import make_plan
 from fairseq_advaug.experiments.preparing import prepare
@@ -40,7 +41,8 @@ def work_in(folder):
 
 
 @pytest.mark.parametrize("pinned", json.loads((FIXTURES / "plans-v1.json").read_text()))
-def test_a_plan_has_the_commands_and_the_keys_that_it_had(pinned):
+def test_a_plan_has_the_commands_and_the_keys_that_it_had(pinned, monkeypatch):
+    monkeypatch.setattr(presets, "FOR_FEW_PAIRS", presets.Defaults("dense", "none"))  # As then.
     usual = "--data plain/data --out new --user-dir fairseq_advaug --shared-settings none"
     checked = check(experiment(*usual.split(), "--keep-split", *shlex.split(pinned["options"])))
     planner = replace(checked.planner, gpus=pinned["gpus"], cpu_has_bf16=False)
