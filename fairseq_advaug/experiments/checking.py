@@ -28,6 +28,8 @@ from fairseq_advaug.runner.executors import Executor
 from fairseq_advaug.runner.launching import executor_for
 from fairseq_advaug.runner.worker import import_user_dir
 
+_OWN_SUBWORDS = {"bpe_merges", "sentencepiece"}  # As in `prepare`, each side then has its own.
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -114,7 +116,7 @@ def _with_languages(experiment: Experiment) -> Experiment:
     elif folder := experiment.data or experiment.like:
         settings = Record.load(folder).settings
         source, target = in_direction(settings, source, target).langs
-        is_one_way = experiment.monolingual or experiment.source_monolingual
+        is_one_way = bool(experiment.monolingual or experiment.source_monolingual)
         is_one_way = is_one_way or any("word:" in each for each in experiment.noise)
         if experiment.data and is_one_way and (source, target) != settings.langs:
             raise UsageError(
@@ -135,9 +137,9 @@ def _with_back_translation(experiment: Experiment) -> Experiment:
         if not file.is_file():
             raise UsageError(f"{file} not found; name a file of text without translations")
     folder, epochs = experiment.data or experiment.like, experiment.reverse_epochs
-    has_two = folder and not BinaryFolder(folder, *experiment.langs).is_joined
-    has_two = has_two or experiment.prepare.keys() & {"bpe_merges", "sentencepiece"}
-    is_joined = experiment.prepare.get("joined_dictionary") or not has_two
+    options = experiment.prepare
+    is_joined = options.get("joined_dictionary") or not options.keys() & _OWN_SUBWORDS
+    is_joined = BinaryFolder(folder, *experiment.langs).is_joined if folder else is_joined
     if experiment.has_further_parts:
         raise UsageError(f"{experiment.data} already has a train1; name the folder of real pairs")
     if not is_joined or any(experiment.out.glob("reverse/checkpoint*.pt")):

@@ -52,7 +52,8 @@ def recommend(experiment: Experiment, is_small: bool) -> Recommendation:
 def _from_file(stored: dict[str, Any], version: int) -> Recommendation:
     if version == 1:
         return Recommendation(stored["preset"])
-    return Recommendation(**stored | {"shared_settings": tuple(stored["shared_settings"])})
+    stored["shared_settings"] = tuple(stored["shared_settings"])
+    return Recommendation(**stored)
 
 
 def _defaults(experiment: Experiment, is_small: bool, flags: set[str]) -> presets.Defaults:

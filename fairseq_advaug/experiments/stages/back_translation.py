@@ -12,7 +12,8 @@ from fairseq_advaug.corpus.binary import BinaryFolder, part_name
 from fairseq_advaug.corpus.codec import Codec
 from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.experiments.data import Data
-from fairseq_advaug.experiments.runs import Planner, search_flags
+from fairseq_advaug.experiments.runs import Planner
+from fairseq_advaug.experiments.stage_maker import search_flags
 from fairseq_advaug.experiments.stages.monolingual import FOLDER_NAME
 from fairseq_advaug.experiments.stages.text import DataStage, PreparedFolder
 from fairseq_advaug.experiments.stages.training import BEST, Model
