@@ -1,5 +1,5 @@
-# MAFAND-MT's development set, of which `compare` holds some out.
-method: [baseline]
+# MAFAND-MT's development set, of which `compare` holds some out. These are its defaults.
+method: [baseline, varied]
 validate-only: true
 
 source-lang: en
