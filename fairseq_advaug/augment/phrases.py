@@ -134,9 +134,12 @@ class PhraseSwap(InLoader):
         super().__init__(task, side, values)
         self._texts = task.texts["source"]
         sides = (task.texts[each].samples_by_part(_ALIGNED_PAIRS) for each in ("source", "target"))
+        # A model mistranslates rare words most, and swapping would repeat just those.
         self._tables = [
-            PhraseTable(list(zip(*part, strict=True)), self.own.commonness)
-            for part in zip(*sides, strict=True)
+            None
+            if self._texts.is_synthetic(number)
+            else PhraseTable(list(zip(*part, strict=True)), self.own.commonness)
+            for number, part in enumerate(zip(*sides, strict=True))
         ]
 
     def has_effect(self) -> bool:

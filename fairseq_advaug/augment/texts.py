@@ -9,7 +9,9 @@ from typing import Any
 from fairseq import utils
 from fairseq.data import ConcatDataset
 
+from fairseq_advaug.corpus.binary import part_name
 from fairseq_advaug.corpus.codec import Codec
+from fairseq_advaug.corpus.record import Record
 
 _SAMPLED_SENTENCES = 10_000
 _REMEMBERED_SENTENCES = 100_000
@@ -52,6 +54,10 @@ class SideText:
 
     def part_of(self, id: int) -> int:
         return bisect.bisect(self._ends_of_parts, id)
+
+    def is_synthetic(self, part: int) -> bool:
+        splits = Record.load(Path(utils.split_paths(self._task.cfg.data)[0])).splits
+        return "synthetic" in splits.get(part_name(self._task.cfg.train_subset, part), {})
 
     def samples_by_part(self, most: int) -> list[list[str]]:
         """As `sample`, with up to so many sentences of each part."""

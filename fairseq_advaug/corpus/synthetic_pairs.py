@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -76,6 +77,12 @@ class _Sieve:
         self.trained_on.add_keys(keys)
         return True
 
+    def entry(
+        self, files: Sequence[Path], noise: bool, tag: str | None, seed: int
+    ) -> dict[str, Any]:
+        made = {"noise": noise, "tag": tag, "seed": seed}
+        return split_entry(files, self.kept, self.dropped) | {"synthetic": made}
+
 
 def add_synthetic(
     data: Path, generated: Sequence[Path], destdir: Path, noise: bool, tag: str | None, seed: int
@@ -117,9 +124,7 @@ def add_synthetic(
         for lang, dictionary in dictionaries.items():
             dictionary.save(str(mixed.dictionary(lang)))
             binarise(scratch / f"pieces.{lang}", dictionary, mixed.prefix(SYNTHETIC_SPLIT, lang))
-        record.splits[SYNTHETIC_SPLIT] = split_entry(generated, sieve.kept, sieve.dropped) | {
-            "synthetic": {"noise": noise, "tag": tag, "seed": seed}
-        }
+        record.splits[SYNTHETIC_SPLIT] = sieve.entry(generated, noise, tag, seed)
         record.save(folder)
     logger.info(f"{SYNTHETIC_SPLIT}: kept {sieve.kept:,} pairs, dropped {causes(sieve.dropped)}")
     if left_out := sieve.dropped[HELD_OUT]:
@@ -145,8 +150,8 @@ def add_both_directions(
     real text. If its target language has none, it learns from the translations of its source.
     """
     dictionary, part = real.load_dictionary(real.source_lang), FIRST_SYNTHETIC_PART
-    is_sentencepiece = bool(Record.load(real.path).settings.sentencepiece)
-    add_noise = BeamNoise(dictionary, is_sentencepiece) if noise else str
+    record = Record.load(real.path)
+    add_noise = BeamNoise(dictionary, bool(record.settings.sentencepiece)) if noise else str
     for source_lang, target_lang in (real.langs, real.langs[::-1]):
         read = target_lang if target_lang in generated else source_lang
         sieve, paths = _Sieve(real.path), [scratch / lang for lang in real.langs]
@@ -164,9 +169,11 @@ def add_both_directions(
             f"dropped {causes(sieve.dropped)}"
         )
         if sieve.kept:
+            name, part = part_name("train", part), part + 1
             for path, lang in zip(paths, real.langs, strict=True):
-                binarise(path, dictionary, mixed.prefix(part_name("train", part), lang))
-            part += 1
+                binarise(path, dictionary, mixed.prefix(name, lang))
+            record.splits[name] = sieve.entry(generated[read], noise, tag, seed)
+    record.save(mixed.path)
 
 
 def _sound_pairs(

@@ -7,16 +7,16 @@ from unittest import mock
 import pytest
 import torch
 from experiments import command, read_json
-from harness import ROOT, SMALL_JOINT_LM, load
+from harness import ROOT, SMALL_JOINT_LM, STOCK, Trainee, augment, load
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
 from fairseq_advaug.corpus.trained_on import TrainedOn
-from fairseq_advaug.experiments.stages.rounds import Outcome
+from fairseq_advaug.experiments.stages.rounds import Outcome, Round
 from fairseq_advaug.experiments.stages.validating import Validator
 
 # An untrained model's scores are noise. By these, the first round helps and the second does not.
-SCORES = {"both-ways": 1, "round1": 2, "round2": 2}
+SCORES = {"both-ways": 1, "round1": 2, "round2": 1.5}
 
 
 def compare(*options, **keywords):
@@ -60,8 +60,8 @@ def test_each_round_starts_from_the_last_and_one_that_does_not_help_ends_them(fi
     starts = [Path(each["checkpoint"]["finetune_from_model"]) for each in settings.values()]
     assert [path.resolve().parent.name for path in starts] == ["both-ways", "round1", "round1"]
     assert not list(run.glob("round3/checkpoint*")) and not (run / "round3/generated").exists()
-    assert read_json(run / "round3/round.json")["scores"] == [1, 2, 2]
-    assert "round2: 2.00 on validation, after 2.00, so it is not kept" in finished[2].stderr
+    assert read_json(run / "round3/round.json")["scores"] == [1, 2, 1.5]
+    assert "round2: 1.50 on validation, after 2.00, so it is not kept" in finished[2].stderr
     assert settings["round1"]["optimization"]["lr"] == [0.003, 0.001]
     assert "train1" not in (run / "train.log").read_text()  # It ends on the real pairs.
 
@@ -157,6 +157,21 @@ def test_an_attack_has_its_lower_ratios_in_the_rounds_and_an_lm_reads_the_text(r
 )
 def test_what_cannot_work_is_refused(run, options, message):
     assert compare(*options.split(), fails=message).trained == []
+
+
+@pytest.mark.parametrize(
+    ("score", "loss", "is_kept"), [(31, 5, True), (29.9, 3, True), (30.1, 5, False), (29, 3, False)]
+)
+def test_the_loss_decides_only_between_like_scores(score, loss, is_kept):
+    states = [{"extra_state": {"val_loss": each}} for each in (4, loss)]
+    with mock.patch("fairseq_advaug.experiments.stages.rounds.read_checkpoint", side_effect=states):
+        assert Round._is_better(mock.Mock(), score, 30) == is_kept
+
+
+def test_phrases_are_swapped_in_the_real_pairs_alone(run):
+    trainee = Trainee(run / "round1/data", *STOCK, *augment("phrases:prob=1"))
+    (swap,) = trainee.task.rewriter.augmentations
+    assert list(map(bool, swap._tables)) == [True, True, False, False]
 
 
 def test_a_stored_outcome_opens():

@@ -1,4 +1,5 @@
 # The 4,000 pairs, the German of the next 12,500, and the English of the last 12,500.
+# This try swapped phrases in the synthetic pairs too, and judged a round by its score alone.
 method:
   - phrases@prob=0.4@dropout=0.1@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
 validate-only: true

@@ -1,13 +1,16 @@
 """A round of back-translation, with one model for both directions."""
 
+import math
 import os
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from fairseq_advaug.checkpoints import read_checkpoint
 from fairseq_advaug.common.files import new_folder
 from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.corpus.binary import BinaryFolder
+from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
 from fairseq_advaug.experiments.stages.training import LAST, Training
 from fairseq_advaug.experiments.stages.validating import Validator
@@ -15,6 +18,7 @@ from fairseq_advaug.experiments.stages.validating import Validator
 KEPT = "kept.pt"  # A link to the best model of the series so far.
 OUTCOME_NAME, DATA_NAME, GENERATED_NAME = "round.json", "data", "generated"
 _FORMAT = Format(1)
+_TIE = 0.015  # Of a score: half a point of 33.
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,9 @@ class Round(Training):
     generated: dict[str, list[Path]]  # By the language that is translated.
     validator: Validator
 
-    summary = "translate the text, filter the pairs, train, and go on only if validation is better"
+    summary = (
+        "translate the text, filter the pairs, train, and go on only if that helps on validation"
+    )
 
     def has_work(self) -> bool:
         return (self.folder / GENERATED_NAME).exists() or super().has_work()
@@ -73,12 +79,19 @@ class Round(Training):
         if not outcome.has_ended:
             outcome = replace(outcome, further_seconds=outcome.further_seconds + self._translate())
             score = self._train()
-            if score > outcome.scores[-1]:
+            if self._is_better(score, outcome.scores[-1]):
                 outcome, model = replace(outcome, kept_rounds=len(outcome.scores)), self._last
             outcome = replace(outcome, scores=[*outcome.scores, score])
         (link := self.folder / KEPT).unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(model.resolve(), self.folder.resolve()))
         _FORMAT.save(self.folder / OUTCOME_NAME, asdict(outcome))
+
+    def _is_better(self, score: float, before: float) -> bool:
+        """The loss breaks a tie, as part of a round's gain shows only after the real pairs."""
+        if abs(score - before) >= _TIE * before:
+            return score > before
+        earlier, now = (read_checkpoint(x)["extra_state"] for x in (self.start_model, self._last))
+        return bool((now["val_loss"] or math.inf) < (earlier["val_loss"] or math.inf))
 
     @property
     def _last(self) -> Path:
@@ -98,7 +111,7 @@ class Round(Training):
             real, settings = self.validator.corpus, self.settings
             noise, seed = settings["--generation"] == "beam+noise", int(settings["--seed"][0])
             with new_folder(data) as (folder, scratch):
-                for link in self.both_ways.iterdir():
+                for link in (x for x in self.both_ways.iterdir() if x.name != RECORD_NAME):
                     target = os.path.relpath(link.resolve(), data.resolve())
                     (folder / link.name).symlink_to(target)
                 mixed, tag = BinaryFolder(folder, *real.langs), settings["--tag"]
