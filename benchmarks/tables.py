@@ -12,6 +12,10 @@ from scores import Row, read_scores
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
 _BLOCK = re.compile(r"(<!-- table (\S+) -->).*?(<!-- end -->)", re.DOTALL)
+_OF_THE_SCHEDULE = re.compile(
+    r"@(weight-decay|\w+-normalize-before|lr|warmup-updates|anneal|both-ways|epochs|finish|average)"
+    r"=[^@,]+"
+)
 Table = list[list[str]]
 
 
@@ -51,6 +55,17 @@ def of_corpus(corpus: str, columns: Sequence[Column], scores: Sequence[Row]) -> 
     ]
 
 
+def tries(corpus: str, scores: Sequence[Row]) -> Table:
+    """Those on the default schedule, without the settings that all of them have."""
+    rows = [
+        row | {"system": _OF_THE_SCHEDULE.sub("", row["system"])}
+        for row in scores
+        if "@anneal=true" in row["system"]
+    ]
+    columns = [Column("Validation", "valid"), Column("Length", "valid", "length_ratio")]
+    return of_corpus(corpus, columns, rows)
+
+
 def headline(scores: Sequence[Row]) -> Table:
     rows = [row for row in scores if row["corpus"] == "multi30k-10k"]
     published = {
@@ -70,7 +85,7 @@ _LENGTH, _COPIED = Column("Length", figure="length_ratio"), Column("Copied", fig
 _MINUTES = Column("Minutes", figure="minutes")
 _FEW_PAIRS = [Column("chrF++", figure="chrf_plus"), Column("BLEU"), _LENGTH, _COPIED]
 _COLUMNS = {
-    "multi30k-4k": [Column("Validation", "valid"), Column("Length", "valid", "length_ratio")],
+    "yoruba": [Column("chrF++", "valid", "chrf_plus"), Column("Length", "valid", "length_ratio")],
     "multi30k-10k": [
         *(Column("Clean"), Column("10% word noise", "word:0.1"), Column("15% typos", "typos:0.15")),
         _MINUTES,
@@ -89,6 +104,7 @@ _COLUMNS = {
 }
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
     "headline": headline,
+    **{corpus: partial(tries, corpus) for corpus in ("multi30k-4k", "multi30k-4k-monolingual")},
     **{corpus: partial(of_corpus, corpus, columns) for corpus, columns in _COLUMNS.items()},
 }
 

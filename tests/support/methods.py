@@ -23,7 +23,7 @@ TERM_LISTS = [
     "clean,aut:share=0.5,adv:share=0.5",
     "clean:share=0.75,simcut:share=0.5,advgen:share=0.25",
 ]
-AUGMENTS = ["sca", "lm-sample", "smooth", "blank", "drop", "swap", "bpe-dropout"]
+AUGMENTS = ["sca", "lm-sample", "smooth", "blank", "drop", "swap", "bpe-dropout", "phrases"]
 SURFACE = "copy:prob=0.3,typos,spacing,casing,subwords:prob=0.1"
 
 
@@ -54,7 +54,7 @@ def all_methods():
     methods["noisy-data"] = lambda lms: [*STOCK, *augment(f"sca,swap,{SURFACE}", lms)]
     methods["new-pairs"] = lambda lms: [
         *terms("clean,simcut"),
-        *augment("lexicon,phrases,join:prob=0.5"),
+        *augment("lexicon,join:prob=0.5"),
     ]
     return methods
 

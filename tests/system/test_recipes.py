@@ -257,12 +257,12 @@ def test_nist_passes_on_every_reference(recipe, sentences, tmp_path):
     )
 
 
-def test_text_without_spaces_gets_a_joined_dictionary_for_pre_training(recipe, sentences, tmp_path):
+def test_text_without_spaces_gets_a_joined_dictionary_for_both_ways(recipe, sentences, tmp_path):
     (tmp_path / "text.zh").write_bytes(lines(s.replace(" ", "") for s in sentences(0)))
     (tmp_path / "text.en").write_bytes(lines(sentences(1)))
     files = ["--source-file", "text.zh", "--target-file", "text.en", "--pieces", 400, *ANY_LANGUAGE]
     plan = recipe("compare", *files, "--method", "baseline,recommended", "--dry-run").stdout
-    assert "--sentencepiece 400 --joined-dictionary" in plan and "# pretrain30-seed1" in plan
+    assert "--sentencepiece 400 --joined-dictionary" in plan and "seed1/both-ways" in plan
 
 
 def test_compare_holds_out_one_reference_even_if_one_language_begins_the_other(
@@ -336,7 +336,7 @@ def test_compare_back_translates_from_raw_text_and_resumes(text, tmp_path):
 
 
 def test_back_translation_shows_its_plan(recipe, data, text):
-    options = ["--data", data, "--monolingual", text / "valid.tgt", "--shard-lines", 20]
+    options = ["--data", data, "--monolingual", text / "train.tgt", "--shard-lines", 400]
     result = recipe(
         "backtranslate", *options, "--generation", "top10", "--upsample", 2, "--dry-run", *FLAGS
     )
