@@ -100,7 +100,6 @@ _COLUMNS = {
     ],
     "bribri-americasnlp": _FEW_PAIRS,
     "wixarika-americasnlp": _FEW_PAIRS,
-    "yoruba-short": _FEW_PAIRS,
 }
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
     "headline": headline,

@@ -145,7 +145,9 @@ def _with_back_translation(experiment: Experiment) -> Experiment:
     if not is_joined or any(experiment.out.glob("reverse/checkpoint*.pt")):
         epochs = epochs or presets.REVERSE_EPOCHS
     usual = presets.PLAIN_GENERATION if epochs else presets.GENERATION_IN_ROUNDS
-    return replace(experiment, reverse_epochs=epochs, generation=experiment.generation or usual)
+    upsample = experiment.upsample or (1 if epochs else presets.UPSAMPLING_IN_ROUNDS)
+    generation = experiment.generation or usual
+    return replace(experiment, reverse_epochs=epochs, generation=generation, upsample=upsample)
 
 
 def _is_small(experiment: Experiment) -> bool:

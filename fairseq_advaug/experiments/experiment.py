@@ -131,7 +131,11 @@ class BackTranslationOptions:
         "a reverse model)",
         choices=presets.GENERATIONS,
     )
-    upsample: int = _option(1, "how often an epoch has a real pair")
+    upsample: int | None = _option(
+        None,
+        f"how often an epoch has a real pair (default: {presets.UPSAMPLING_IN_ROUNDS}, or 1 with a "
+        "reverse model)",
+    )
     tag: str | None = _option(None, "starts each synthetic source, such as '<BT>'", "SYMBOL")
     shard_lines: int = _option(10_000, "lines that are translated in one go")
     reverse_epochs: int | None = _option(
@@ -219,6 +223,7 @@ class Experiment(
     def _refuse_idle_back_translation(self) -> None:
         # Stored experiment files have the plain kind's usual values, even without any text.
         usual = {"generation": presets.PLAIN_GENERATION, "reverse_epochs": presets.REVERSE_EPOCHS}
+        usual["upsample"] = 1
         given = [
             each.name
             for each in fields(BackTranslationOptions)

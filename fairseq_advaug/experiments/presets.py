@@ -101,6 +101,7 @@ GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-transl
     "top10": "--beam 1 --sampling --sampling-topk 10",
 }
 GENERATION_IN_ROUNDS, PLAIN_GENERATION, REVERSE_EPOCHS = "greedy", "beam+noise", 30
+UPSAMPLING_IN_ROUNDS = 2
 SENTENCES_A_PAIR, LEAST_SENTENCES = 5, 20_000  # Of each language's text without translations.
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")
 DEFAULT_SPACE = ("dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log")  # Of `tune`.

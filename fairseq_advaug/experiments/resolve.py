@@ -141,7 +141,7 @@ def _default_flags(experiment: Experiment) -> Flags:
     flags = parse_flags(experiment.default_flags, "in --default-flags")
     if experiment.monolingual or experiment.source_monolingual:
         part = FIRST_SYNTHETIC_PART if experiment.has_rounds else 1
-        flags |= {"upsample-primary": (str(experiment.upsample),)}
+        flags |= {"upsample-primary": (str(experiment.upsample or 1),)}
         flags |= {"advaug-synthetic-part": (str(part),)}
         flags |= {"@rounds": (str(experiment.rounds),)} if experiment.has_rounds else {}
         flags |= {"advaug-protect": (experiment.tag,)} if experiment.tag else {}

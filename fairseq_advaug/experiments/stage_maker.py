@@ -112,7 +112,7 @@ class StageMaker:
         both_ways = part in (Part.BOTH_WAYS, Part.ROUND)
         tokens = sum(map(data.corpus.tokens, langs if both_ways else langs[1:]))
         if part is Part.ROUND:
-            tokens += (experiment.upsample - 1) * data.corpus.tokens(langs[1])
+            tokens += ((experiment.upsample or 1) - 1) * data.corpus.tokens(langs[1])
             tokens += (
                 2 * sum(map(data.monolingual_tokens, experiment.texts)) // len(experiment.texts)
             )

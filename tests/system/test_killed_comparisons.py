@@ -10,7 +10,11 @@ import sys
 import time
 
 import pytest
+import torch
 from experiments import TINY, command, scores_in
+from harness import load
+
+from fairseq_advaug.experiments.stages.rounds import Round
 
 # The usual run of the tests kills it twice. ADVAUG_KILLS=5 is the full trial.
 KILLS = int(os.environ.get("ADVAUG_KILLS", "2"))
@@ -67,6 +71,29 @@ def test_killed_at_random_moments(data, tmp_path, unbroken, jobs):
         engine.join()
     command("compare", *options(data, tmp_path), "--jobs", jobs)
     assert scores_in(tmp_path) == unbroken
+
+
+@pytest.mark.skipif(KILLS < 5, reason="it belongs to the full trial")
+def test_killed_in_each_round(data, text, tmp_path, monkeypatch):
+    # The translations of so weak a model would all be dropped, and its scores are noise.
+    monkeypatch.setattr("fairseq_advaug.corpus.synthetic_pairs.fault_of", lambda *_: None)
+    monkeypatch.setattr(Round, "_is_better", lambda *_: True)
+    lines = (text / "train.tgt").read_text().splitlines(keepends=True)
+    (tmp_path / "more").write_text("".join(lines[:40]))
+    more = ["--monolingual", tmp_path / "more", "--shard-lines", 20, "--round-epochs", 3]
+    more += ["--method", "phrases", "--epochs", 2, "--generation", "top10"]
+    command("compare", *options(data, tmp_path / "unbroken"), *more)
+    arguments = ["compare", *options(data, out := tmp_path / "killed"), *more]
+    for sign in ("round1/generated/mono*", "round2/checkpoint_last.pt", "round3/data"):
+        engine = forked(*arguments)
+        wait_until(lambda: not engine.is_alive() or any(out.glob(f"*/{sign}")))  # noqa: B023
+        engine.kill()
+        engine.join()
+        assert not (out / "phrases-seed1" / sign.partition("/")[0] / "round.json").exists()
+    command(*arguments)
+    assert scores_in(out) == scores_in(tmp_path / "unbroken")
+    ours, theirs = (load(x / "checkpoint_last.pt") for x in tmp_path.glob("*/phrases-seed1"))
+    torch.testing.assert_close(ours["model"], theirs["model"], rtol=0, atol=0)
 
 
 def test_a_second_command_on_the_folder_waits_and_trains_nothing(data, tmp_path, unbroken):

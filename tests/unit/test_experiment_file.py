@@ -43,7 +43,7 @@ def test_the_file_that_is_written_back_is_the_same_experiment(tmp_path, command)
     first = experiment(*words, name=command)
     write_down(parser_of(command), first)
     assert experiment("--config", first.out / "experiment.yaml", name=command) == first
-    assert (first.epochs, first.source_lang, first.upsample) == (3, "no", 1)
+    assert (first.epochs, first.source_lang, first.rounds) == (3, "no", 3)
     assert [path.name for path in first.monolingual] == ["m", "n", "o"]
 
 

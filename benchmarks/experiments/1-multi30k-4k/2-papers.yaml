@@ -1,6 +1,9 @@
 # The papers' two tables. Each row has its paper's settings, on the baseline's best schedule.
 method: [baseline, mixup, aut, adv, advaug, advgen@tgt-lm-share=0.5, miyato, sato, swap, drop, blank, smooth, lm-sample, sca, simcut]
-shared-settings: pretrain=30,average=10,dropout=0.3
+shared-settings:
+  - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3
+  - encoder-normalize-before=true,decoder-normalize-before=true
+pieces: 10000
 noise: [word:0.05, word:0.1, word:0.15]
 
 source-lang: de

@@ -12,6 +12,7 @@ validpref: valid
 testpref: test
 monolingual: further.en
 source-monolingual: further.de
+upsample: 1
 pieces: 10000
 metric: bleu
 keep-split: true
