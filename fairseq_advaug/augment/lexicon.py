@@ -18,12 +18,11 @@ from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_a
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
 from fairseq_advaug.noise.inventions import number
-from fairseq_advaug.text.alignment import WORD, Alignment, lowercase_words
+from fairseq_advaug.text.alignment import WORD, Alignment, grammar_words, lowercase_words
 
 logger = logging.getLogger(__name__)
 
 _LEAST_COUNT = 3  # Of a word whose translation is trusted.
-_GRAMMAR_SHARE = 0.004  # A word with more of the text than this is taken for grammar, and stays.
 _NUMBERS, _RARE_WORDS, _NAMES = 0.07, 0.4, 0.15  # Shares of the unknown words.
 _ALIGNED_PAIRS, _REMEMBERED_PAIRS = 20_000, 100_000
 _LETTER = regex.compile(r"\X")
@@ -35,8 +34,7 @@ class Lexicon:
     def __init__(self, sources: Sequence[str], targets: Sequence[str]) -> None:
         self._alignment = alignment = Alignment(sources, targets)
         counts = alignment.counts
-        most = max(_GRAMMAR_SHARE * counts.total(), 10 * _LEAST_COUNT)
-        self.grammar = {word for word, count in counts.items() if count > most}
+        self.grammar = grammar_words(counts)  # These stay.
         self.translations = {
             word: other for word, other in alignment.best.items() if counts[word] >= _LEAST_COUNT
         }

@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
 from fairseq_advaug.augment.batch import Batch
 from fairseq_advaug.common.flags import setting
-from fairseq_advaug.text.alignment import WORD, lowercase_words
+from fairseq_advaug.readers.base import Pair
+from fairseq_advaug.text.alignment import WORD, grammar_words, lowercase_words
 from fairseq_advaug.text.languages import UNSPACED_LETTER
 from fairseq_advaug.text.phrases import PhraseAligner
 
-Pair = tuple[str, str]
 Context = tuple[str | None, ...]  # The words before and after, on both sides. None is any word.
 
-_GRAMMAR_SHARE, _LEAST_GRAMMAR_COUNT = 0.004, 30  # A commoner word is taken for grammar, and stays.
 _FEWEST_CHOICES = 20  # Of a context.
 _ALIGNED_PAIRS, _REMEMBERED_PAIRS = 20_000, 50_000
 _CONTEXTS = ((), (0,), (1,), (2,), (3,), (0, 2), (1, 3))  # Which of the four words must be equal.
@@ -45,8 +44,7 @@ class PhraseTable:
     def __init__(self, pairs: Sequence[Pair], commonness: float) -> None:
         self._aligner = PhraseAligner([(WORD.findall(x), WORD.findall(y)) for x, y in pairs])
         counts = Counter(word for source, _ in pairs for word in lowercase_words(source))
-        most = max(_GRAMMAR_SHARE * counts.total(), _LEAST_GRAMMAR_COUNT)
-        self._grammar = {word for word, count in counts.items() if count > most}
+        self._grammar = grammar_words(counts)  # These stay.
         self._slots = dict(zip(pairs, self._find(pairs), strict=True))
         found: dict[Context, Counter[Pair]] = defaultdict(Counter)
         for pair in pairs:

@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from fairseq_advaug.cli.monolingual_option import add_monolingual, monolingual_files
 from fairseq_advaug.corpus.findings import CHECKS, Screening
 from fairseq_advaug.corpus.record import FALLBACKS, Settings
 from fairseq_advaug.errors import UsageError
@@ -47,13 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="further test sentences, one a line, that training must not have",
     )
-    add(
-        "--monolingual",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("LANG", "FILE"),
-        help="text without translations, from which the subwords are learnt too; may be repeated",
+    add_monolingual(
+        parser, "text without translations, from which the subwords are learnt too; may be repeated"
     )
     # For compare, which checks the user's files before it shuffles them and holds pairs out.
     add("--findings", type=Path, help=argparse.SUPPRESS)
@@ -187,11 +183,10 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_advaug.corpus.monolingual import by_language
     from fairseq_advaug.corpus.prepare import prepare
 
     files = args.trainpref, args.validpref, args.testpref
     options = FileOptions(**_given(args, FileOptions))
     screening = Screening(**_given(args, Screening))
-    texts = by_language(args.monolingual, (settings := _settings(args)).langs)
+    texts = monolingual_files(args, (settings := _settings(args)).langs)
     prepare(settings, args.destdir, *files, args.workers, options, args.like, screening, texts)

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from fairseq_advaug.cli.monolingual_option import add_monolingual, monolingual_files
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.lm.sizes import BIDIRECTIONAL, JOINT, SIZES
 
@@ -28,13 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="train instead the source LM that `noise word` needs",
     )
     add("--joint", action="store_true", help=f"train one LM for both languages, in {JOINT}/")
-    add(
-        "--monolingual",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("LANG", "FILE"),
-        help="more raw text for one LM; may be repeated; DATA must come from prepare",
+    add_monolingual(
+        parser, "more raw text for one LM; may be repeated; DATA must come from prepare"
     )
     add("-s", "--source-lang", metavar="LANG", help="needed only if DATA holds several pairs")
     add("-t", "--target-lang", metavar="LANG")
@@ -42,13 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fairseq_advaug.corpus.binary import BinaryFolder
-    from fairseq_advaug.corpus.monolingual import by_language
     from fairseq_advaug.lm.data import LanguageData
     from fairseq_advaug.lm.training import train_lms
 
     corpus = BinaryFolder.find(args.data, args.source_lang, args.target_lang)
     langs = corpus.langs[:1] if args.size == BIDIRECTIONAL else corpus.langs
-    texts = by_language(args.monolingual, langs)
+    texts = monolingual_files(args, langs)
     if args.joint and args.size == BIDIRECTIONAL:
         raise UsageError("the LM of --bidirectional reads the source alone; leave out --joint")
     groups = [langs] if args.joint else [[lang] for lang in langs]

@@ -151,16 +151,6 @@ def _parts(sentence: str) -> list[str]:
     return [sentence]
 
 
-def by_language(named: Iterable[Sequence[str]], langs: Sequence[str]) -> dict[str, list[Path]]:
-    """From the values of each `--monolingual LANG FILE`."""
-    files: dict[str, list[Path]] = {}
-    for lang, file in named:
-        if lang not in langs:
-            raise UsageError(f"--monolingual takes {' or '.join(langs)}, then a file; got '{lang}'")
-        files.setdefault(lang, []).append(Path(file))
-    return files
-
-
 def beside_folder(
     corpus: BinaryFolder,
     lang: str,

@@ -79,8 +79,7 @@ def prepare(
         elif original:
             original.write(scratch, folder)
         else:
-            step = -(-(train := texts["train"]).size // PAIRS_TO_KNOW_A_LANGUAGE)
-            pairs = list(islice(inspection.sound_pairs(train), 0, None if monolingual else 0, step))
+            pairs = _sample(texts["train"], inspection) if monolingual else []
             further = [
                 Monolingual(files, lang, settings, pairs, overlap.lines())
                 for lang, files in (monolingual or {}).items()
@@ -92,6 +91,11 @@ def prepare(
             report_changes(texts, settings, scratch, folder)
         record.save(folder)
     logger.info(f"Wrote {destdir}")
+
+
+def _sample(train: ParallelText, inspection: Inspection) -> list[Pair]:
+    step = -(-train.size // PAIRS_TO_KNOW_A_LANGUAGE)
+    return list(islice(inspection.sound_pairs(train), 0, None, step))
 
 
 def _warn_of_later_trouble(settings: Settings, held_out: Mapping[str, ParallelText]) -> None:

@@ -116,8 +116,7 @@ def _with_languages(experiment: Experiment) -> Experiment:
     elif folder := experiment.data or experiment.like:
         settings = Record.load(folder).settings
         source, target = in_direction(settings, source, target).langs
-        is_one_way = bool(experiment.monolingual or experiment.source_monolingual)
-        is_one_way = is_one_way or any("word:" in each for each in experiment.noise)
+        is_one_way = experiment.has_text or any("word:" in each for each in experiment.noise)
         if experiment.data and is_one_way and (source, target) != settings.langs:
             raise UsageError(
                 f"--monolingual and --noise word need data in the direction {source}-{target}; "

@@ -49,7 +49,7 @@ def dry_run(checked: Checked) -> list[str]:
         state = "finished" if stage.name in finished else "to do"
         lines += [f"# {stage.name} ({state})" + f": {stage.summary}" * bool(stage.summary)]
         lines += map(str, stage.commands)
-    if checked.experiment.reverse_epochs and checked.experiment.texts and plan.data.is_to_come:
+    if checked.experiment.has_reverse_model and plan.data.is_to_come:
         lines.append("# The warm-up, the half-life and the time leave out the synthetic pairs.")
     return [*lines, *(f"# {line}" for line in estimate(to_do, checked.planner))]
 

@@ -143,8 +143,16 @@ class BackTranslationOptions:
     )
 
     @property
+    def has_text(self) -> bool:
+        return bool(self.monolingual or self.source_monolingual)
+
+    @property
     def has_rounds(self) -> bool:
-        return bool(self.monolingual or self.source_monolingual) and not self.reverse_epochs
+        return self.has_text and not self.reverse_epochs
+
+    @property
+    def has_reverse_model(self) -> bool:
+        return self.has_text and not self.has_rounds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,7 +238,7 @@ class Experiment(
             if each.name in self.typed
             or getattr(self, each.name) not in (each.default, usual.get(each.name, each.default))
         ]
-        if given and not (self.monolingual or self.source_monolingual):
+        if given and not self.has_text:
             raise UsageError(f"{dashed(given[0])} has no effect without --monolingual")
         of_rounds = [name for name in given if name in _OF_ROUNDS]
         if of_rounds and self.reverse_epochs:

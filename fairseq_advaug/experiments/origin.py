@@ -87,7 +87,7 @@ def check_origin(experiment: Experiment) -> None:
         return
     if experiment.size != Experiment.size:
         raise UsageError("a model that has been trained has its own size; leave out --size")
-    if experiment.monolingual or experiment.source_monolingual:
+    if experiment.has_text:
         raise UsageError(
             "--monolingual needs a reverse model, and a trained one knows one direction; compare "
             "the other direction first, translate with its bundle, and add those pairs"

@@ -49,7 +49,7 @@ def prepare(checked: Checked, methods: Sequence[Method], scratch: Path | None = 
         data = _without_held_out(checked, data, scratch)
         if experiment.texts and not _began_with_raw_lines(experiment.out):
             data = _with_text(checked, data, scratch)
-        if experiment.monolingual and not experiment.has_rounds:
+        if experiment.has_reverse_model:
             stage = with_synthetic_pairs(checked.planner, data)
             needs = (*data.made_by, stage)
             data = Data(stage.folder, data.corpus, made_by=needs)

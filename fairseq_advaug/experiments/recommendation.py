@@ -64,8 +64,7 @@ def _defaults(experiment: Experiment, is_small: bool, flags: set[str]) -> preset
     if experiment.start or "finetune-from-model" in flags:
         return presets.FOR_TRAINING_FURTHER
     is_tiny = experiment.size == "tiny" and "arch" not in flags
-    has_reverse_model = experiment.monolingual and not experiment.has_rounds
-    if not is_tiny or has_reverse_model or experiment.has_further_parts:
+    if not is_tiny or experiment.has_reverse_model or experiment.has_further_parts:
         return presets.FOR_FEW_PAIRS_OTHERWISE
     if any(hides_words(lang or "") for lang in (experiment.source_lang, experiment.target_lang)):
         return replace(presets.FOR_FEW_PAIRS, preset=presets.FOR_FEW_PAIRS_OTHERWISE.preset)

@@ -71,7 +71,7 @@ class Resolved:
 
     @property
     def learns_both_directions(self) -> bool:
-        return any(map(self.count, (*_ON_BOTH_DIRECTIONS, "rounds")))
+        return any(map(self.count, _ON_BOTH_DIRECTIONS))
 
     @property
     def has_pointers(self) -> bool:
@@ -139,7 +139,7 @@ def _usual_flags(origin: Origin, given: Layer) -> Flags:
 
 def _default_flags(experiment: Experiment) -> Flags:
     flags = parse_flags(experiment.default_flags, "in --default-flags")
-    if experiment.monolingual or experiment.source_monolingual:
+    if experiment.has_text:
         part = FIRST_SYNTHETIC_PART if experiment.has_rounds else 1
         flags |= {"upsample-primary": (str(experiment.upsample or 1),)}
         flags |= {"advaug-synthetic-part": (str(part),)}
@@ -198,11 +198,7 @@ def _drop_impossible(
         (experiment.like, "--like", subwords),
         (options.get("lowercase"), "--lowercase", ("inline-casing",)),
         (options.get("fallback") == "none", "--fallback none", ("inline-casing",)),
-        (
-            experiment.monolingual and not experiment.has_rounds,
-            "a reverse model",
-            (*subwords, "finish"),
-        ),
+        (experiment.has_reverse_model, "a reverse model", (*subwords, "finish")),
         (experiment.has_further_parts, "the split train1 of --data", ("finish",)),
         (names_own_lms, "its LMs of one language each", ("finish", "both-ways")),
         (not joined, "separate dictionaries (see --joined-dictionary)", directions),

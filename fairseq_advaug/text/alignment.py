@@ -11,6 +11,7 @@ from fairseq_advaug.text.languages import IDEOGRAPH
 # Many languages spell with an apostrophe, and Wixarika has a vowel +.
 WORD = regex.compile(rf"{IDEOGRAPH.pattern}|(?:(?!{IDEOGRAPH.pattern})[\p{{L}}\p{{M}}\p{{N}}'’+])+")
 _MOST_COUNTED_WORDS = 60  # Of a sentence, as the count of pairs grows with the square.
+_GRAMMAR_SHARE, _LEAST_GRAMMAR_COUNT = 0.004, 30
 _ROUNDS = 5
 _LEAST_SCORE = 0.05
 _SMOOTHING = 0.5  # Or a word that occurs once would claim every word of its sentence.
@@ -18,6 +19,12 @@ _SMOOTHING = 0.5  # Or a word that occurs once would claim every word of its sen
 
 def lowercase_words(text: str) -> list[str]:
     return [word.lower() for word in WORD.findall(text)]
+
+
+def grammar_words(counts: Counter[str]) -> set[str]:
+    """The words that are so common in a text that they are taken for its grammar."""
+    most = max(_GRAMMAR_SHARE * counts.total(), _LEAST_GRAMMAR_COUNT)
+    return {word for word, count in counts.items() if count > most}
 
 
 def _model_1(entries: np.ndarray, given: np.ndarray, explained: np.ndarray) -> np.ndarray:
