@@ -13,12 +13,20 @@ class Preset:
 
 
 _TWO_STAGES = "@pretrain=30@average=10"
+_PHRASES = "phrases:prob=0.4"
+_LIGHT = "weight=0.5:share=0.5:two-way=true"
 # Users' folders hold runs under these names, so a better recipe needs a new name.
 PRESETS = {
     "baseline": Preset(),
     "advaug": Preset("clean,aut,adv"),
     "dense": Preset("clean,aut,simcut:weight=1", "@dropout=0.2", fallback=_TWO_STAGES),
-    "varied": Preset("clean", "@dropout=0.1", "phrases:prob=0.4"),
+    "varied": Preset("clean", "@dropout=0.1", _PHRASES),
+    "advaug-tuned": Preset(
+        f"clean,aut:{_LIGHT},adv:{_LIGHT}",
+        "@dropout=0.05@src-ratio=0.05@attack=clean@proposal=neighbours",
+        _PHRASES,
+    ),
+    "sca-tuned": Preset("clean", "@dropout=0.1", f"{_PHRASES},sca:prob=0.15:side=target"),
     "sparse": Preset(
         "clean",
         "@pieces=8000@max-tokens=512@lr=2e-3@dropout=0@pretrain=0@average=5",

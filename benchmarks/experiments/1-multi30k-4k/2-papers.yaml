@@ -4,7 +4,7 @@ shared-settings:
   - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3
   - encoder-normalize-before=true,decoder-normalize-before=true
 pieces: 10000
-noise: [word:0.05, word:0.1, word:0.15]
+noise: [word:0.1, typos:0.15]
 
 source-lang: de
 target-lang: en

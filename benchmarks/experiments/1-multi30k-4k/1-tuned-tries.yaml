@@ -1,0 +1,18 @@
+# Tries with the settings of the tables, so that the one which is chosen need not be trained again.
+method:
+  - advaug-tuned
+validate-only: true
+shared-settings:
+  - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3
+  - encoder-normalize-before=true,decoder-normalize-before=true
+pieces: 10000
+noise: [word:0.1, typos:0.15]
+
+source-lang: de
+target-lang: en
+trainpref: train
+validpref: valid
+testpref: test
+test: [[test2017, test2017.de, test2017.en]]
+metric: bleu
+keep-split: true
