@@ -7,7 +7,7 @@ meets the word in a new sentence every epoch (as in Fadaee et al. 2017).
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ from fairseq_advaug.text.phrases import PhraseAligner
 Context = tuple[str | None, ...]  # The words before and after, on both sides. None is any word.
 
 _FEWEST_CHOICES = 20  # Of a context.
+_MOST_DRAWS = 10  # Of a phrase that suits its neighbours.
+_DOUBT = 0.1  # Added to a count, so that a rare neighbour rules nothing out.
 _ALIGNED_PAIRS, _REMEMBERED_PAIRS = 20_000, 50_000
 _CONTEXTS = ((), (0,), (1,), (2,), (3,), (0, 2), (1, 3))  # Which of the four words must be equal.
 
@@ -36,6 +38,36 @@ class Slot(NamedTuple):
     def contexts(self) -> Iterator[Context]:
         for kept in _CONTEXTS:
             yield tuple(word if i in kept else None for i, word in enumerate(self.neighbours))
+
+
+class Agreement:
+    """Whether a phrase suits its neighbours, as `apple` suits `an`, and `apples` does not.
+
+    It knows which letters begin and end the phrases beside each word, which is where most
+    languages mark that.
+    """
+
+    def __init__(self, phrases: Iterable[tuple[str, str, str]]) -> None:
+        """Each has the word before it and the word after it."""
+        # Each phrase counts once beside a word, or a few set phrases would rule out all others.
+        seen = {(edge, each[1].lower()) for each in phrases for edge in _edges(*each)}
+        self._edges = Counter(edge for edge, _ in seen)
+        self._words = Counter((kind, word) for (kind, word, _), _ in seen)
+        self._letters = Counter((kind, letter) for (kind, _, letter), _ in seen)
+        self._totals = Counter(kind for (kind, _, _), _ in seen)
+
+    def chance(self, before: str, phrase: str, after: str) -> float:
+        """1, unless the corpus has such a meeting less than half as often as by chance."""
+        chance = 1.0
+        for kind, word, letter in _edges(before, phrase, after):
+            expected = self._words[kind, word] * self._letters[kind, letter] / self._totals[kind]
+            chance *= min(1, 2 * (self._edges[kind, word, letter] + _DOUBT) / (expected + _DOUBT))
+        return chance
+
+
+def _edges(before: str, phrase: str, after: str) -> list[tuple[int, str, str]]:
+    first, last = phrase[0].lower(), phrase[-1].lower()
+    return [(0, before, first), (1, before, last), (2, after, last)]
 
 
 class PhraseTable:
@@ -57,6 +89,11 @@ class PhraseTable:
                 ):
                     for context in slot.contexts():
                         found[context][entry] += 1
+        self._agreement = Agreement(
+            (slot.neighbours[2], target[slot.spans[1]], slot.neighbours[3])
+            for (_, target), slots in self._slots.items()
+            for slot in slots
+        )
         self._choices: dict[Context, tuple[list[Pair], list[float]]] = {}
         for context, entries in found.items():
             if len(entries) >= _FEWEST_CHOICES or not any(x is not None for x in context):
@@ -103,9 +140,15 @@ class PhraseTable:
         return source, target
 
     def _draw(self, slot: Slot, rng: random.Random) -> Pair:
-        choices = [self._choices[each] for each in slot.contexts() if each in self._choices]
-        entries, weights = rng.choice(choices)
-        return rng.choices(entries, cum_weights=weights)[0]
+        anywhere, *choices = (self._choices[x] for x in slot.contexts() if x in self._choices)
+        for _ in range(_MOST_DRAWS):
+            entries, weights = rng.choice(choices or [anywhere])
+            (entry,) = rng.choices(entries, cum_weights=weights)
+            # A model imitates the faults of its targets. Those of its sources do no harm.
+            before, after = slot.neighbours[2:]
+            if rng.random() < self._agreement.chance(before, entry[1], after):
+                break
+        return entry
 
 
 def _spliced(text: str, replacements: list[tuple[slice, str]]) -> str:
