@@ -27,6 +27,8 @@ from scores import SCORES, Row, add_scores, key_of, read_scores
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "fairseq_advaug"
+# The stages that no method changes: the LMs, and the noisy test sets.
+_SHARED = ("*lm", "text/noisy-*", "stages/*lm.json", "stages/noisy-*.json")
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class Run:
         """A try that goes on into a table finds its model here."""
         digest = hashlib.sha256(f"{self.method}{self.remark}".encode()).hexdigest()
         return work / self.corpus / digest[:10]
+
+    def shared(self, work: Path) -> Path:
+        """Holds the stages that runs with the same options have in common."""
+        options = yaml.safe_load(self.file.read_text(encoding="utf-8"))
+        common = {k: v for k, v in options.items() if k not in ("method", "seeds", "validate-only")}
+        digest = hashlib.sha256(json.dumps(common, sort_keys=True).encode()).hexdigest()
+        return work / self.corpus / f"shared-{digest[:10]}"
 
     def __str__(self) -> str:
         return f"{self.corpus} {self.system} seed {self.seed}"
@@ -117,6 +126,14 @@ def write_text(run: Run, args: argparse.Namespace) -> Path:
     return folder
 
 
+def copy_shared_stages(source: Path, target: Path) -> None:
+    """Each takes minutes, and all rows of a table must meet the same noise."""
+    for path in (path for pattern in _SHARED for path in source.glob(pattern)):
+        if not (copy := target / path.relative_to(source)).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+
+
 def rows_of(run: Run, out: Path, facts: Row, is_timed: bool) -> Iterator[Row]:
     def row(test: str, scores: dict[str, Any]) -> Row:
         figures = {
@@ -167,6 +184,7 @@ def start(run: Run, slot: Slot, args: argparse.Namespace) -> Started | None:
         began_with.write_text(args.commit if args.without_git else short_hash(args.commit))
     commit = began_with.read_text()
     code = frozen_code(commit, args.work, args.without_git)
+    copy_shared_stages(run.shared(args.work), out)
     words = [sys.executable, "-m", f"{PACKAGE}.cli", "compare", "--config", run.file]
     words += ["--method", run.method, "--seeds", str(run.seed), "--out", out, "--threads", "1"]
     print(f"{run}: started; its log is {out.with_suffix('.log')}", flush=True)
@@ -186,6 +204,7 @@ def finish(started: Started, slot: Slot, args: argparse.Namespace) -> None:
     if started.process.returncode == 0:
         facts = {"commit": started.commit, "hardware": slot.hardware}
         add_scores(list(rows_of(run, run.out(args.work), facts, not args.untimed)), args.scores)
+        copy_shared_stages(run.out(args.work), run.shared(args.work))
     print(f"{run}: {'FAILED' if started.process.returncode else 'scored'}", flush=True)
     started.lock.release()
 

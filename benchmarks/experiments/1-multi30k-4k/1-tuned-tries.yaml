@@ -1,6 +1,8 @@
 # Tries with the settings of the tables, so that the one which is chosen need not be trained again.
 method:
   - advaug-tuned
+  - sca-tuned
+  - recommended
 validate-only: true
 shared-settings:
   - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3

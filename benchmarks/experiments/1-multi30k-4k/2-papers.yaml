@@ -1,5 +1,5 @@
 # The papers' two tables. Each row has its paper's settings, on the baseline's best schedule.
-method: [baseline, mixup, aut, adv, advaug, advgen@tgt-lm-share=0.5, miyato, sato, swap, drop, blank, smooth, lm-sample, sca, simcut]
+method: [mixup, aut, adv, advaug, advgen@tgt-lm-share=0.5, miyato, sato, swap, drop, blank, smooth, lm-sample, sca]
 shared-settings:
   - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3
   - encoder-normalize-before=true,decoder-normalize-before=true
