@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from itertools import chain
+from itertools import chain, product
 
 import pytest
 from harness import STOCK, Trainee, augment, succeeds
@@ -150,6 +150,18 @@ def test_rare_phrases_are_drawn_more_often_than_the_text_has_them():
         return sum(table.swap(*pair, 1, rng)[0].count("ράφι") for pair in pairs * 20)
 
     assert count(0) > 3 * count(1) > 0
+
+
+@pytest.mark.parametrize(("vowel", "consonant"), ["ab", "ид", "ẹṣ"])
+def test_a_new_phrase_agrees_with_the_article_before_it(vowel, consonant):
+    articles, stems = {vowel: "an", consonant: "a"}, list(map("".join, product("fghjklm", "nprs")))
+    nouns = [first + stem for first in articles for stem in stems]
+    pairs = [(f"das {noun}", f"{articles[noun[0]]} {noun}") for noun in nouns]
+    table, rng = PhraseTable(pairs, 0), random.Random(1)
+    new = [table.swap(*pair, 1, rng)[1] for pair in pairs * 10]
+    wrong = sum(articles[noun[0]] != article for article, noun in map(str.split, new))
+    assert wrong < len(new) / 50
+    assert sum(x != old for x, (_, old) in zip(new, pairs * 10, strict=True)) > 0.8 * len(new)
 
 
 def test_a_thai_clause_is_not_taken_for_a_word():
