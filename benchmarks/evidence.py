@@ -28,7 +28,7 @@ from scores import SCORES, Row, add_scores, key_of, read_scores
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "fairseq_advaug"
 # The stages that no method changes: the LMs, and the noisy test sets.
-_SHARED = ("*lm", "text/noisy-*", "stages/*lm.json", "stages/noisy-*.json")
+_SHARED = ("*lm", "text/noisy-*", "stages/noisy-*.json")
 
 
 @dataclass(frozen=True)
