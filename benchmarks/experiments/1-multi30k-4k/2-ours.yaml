@@ -1,5 +1,5 @@
 # The headline rows, with the settings of the papers' tables.
-method: [baseline, simcut@weight=1]
+method: [baseline, recommended, sca-tuned, advaug-tuned, simcut@weight=1]
 seeds: 2
 shared-settings:
   - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3
