@@ -133,7 +133,17 @@ class _Parts:
             raise UsageError(f"@{option} is ambiguous; write {choices}")
         if not terms and not augments and any(option in _options(x) for x in TERMS.names()):
             raise IdleSetting(f"@{option} has no effect, as the method has no term to set it for")
-        return terms or ([] if is_flag else augments)
+        return terms or (self._deaf_to_flag(option) if is_flag else augments)
+
+    def _deaf_to_flag(self, option: str) -> list[str]:
+        """The augmentations with this option, if a preset has set it for each of them."""
+        kinds = {name: AUGMENTATIONS[name] for name in self.augments}
+        readers = [
+            name
+            for name, kind in kinds.items()
+            if option in options_of(kind) and (option != "side" or len(kind.sides) > 1)
+        ]
+        return readers if all(option in self.augments[name] for name in readers) else []
 
 
 def _parts_named(names: list[str]) -> _Parts:

@@ -23,6 +23,9 @@ from harness import (
 from fairseq_advaug.augment.base import AUGMENTATIONS
 from fairseq_advaug.common.flags import AdvAugCriterionConfig, AugmentedTranslationConfig
 from fairseq_advaug.evaluation.metrics import METRICS
+from fairseq_advaug.experiments.flags import parse_flags
+from fairseq_advaug.experiments.methods import parse_method
+from fairseq_advaug.experiments.presets import PRESETS
 from fairseq_advaug.terms.base import TERMS, Term
 
 DOCS = ROOT / "docs"
@@ -44,6 +47,17 @@ COMMANDS = {
     for row in rows_of("methods.md")
     if len(row) == 2 and row[1].startswith("`--")
 }
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if name in COMMANDS])
+def test_a_presets_documented_flags_are_its_own(name):
+    documented, method = (
+        parse_flags(COMMANDS[name].removesuffix("$LMS").split()),
+        parse_method(name),
+    )
+    assert documented["advaug-terms"] == (method.terms,)
+    assert documented.get("augment", ("none",)) == (method.augment,)
+    assert all(method.preset.get(flag, value) == value for flag, value in documented.items())
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -38,6 +38,19 @@ def test_no_two_runs_share_a_row_and_each_has_its_text():
     assert all(run.text and set(run.text) <= set(CORPORA[run.corpus]) for run in runs)
 
 
+def test_runs_with_the_same_options_share_their_noise_and_lms_but_no_model(tmp_path):
+    runs = {run.system: run for run in evidence.listed_runs(EXPERIMENTS) if not run.is_try}
+    first, second = runs["sca"], runs["sca-tuned"]
+    old_try = next(run for run in evidence.listed_runs(EXPERIMENTS) if run.is_try)
+    assert first.shared(tmp_path) == second.shared(tmp_path) != old_try.shared(tmp_path)
+    shared = {"joint-lm/stage.json", "text/noisy-test.word-0.1", "stages/noisy-test.word-0.1.json"}
+    for name in (*shared, "sca-seed1/stage.json", "stages/data.json"):
+        (tmp_path / "a" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "a" / name).touch()
+    evidence.copy_shared_stages(tmp_path / "a", copy := tmp_path / "b")
+    assert {str(x.relative_to(copy)) for x in copy.rglob("*") if x.is_file()} == shared
+
+
 def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys):
     (tmp_path / "phoenix").mkdir()
     for name in CORPORA["phoenix"]:

@@ -35,6 +35,8 @@ def flags_of(method, flags="", **options):
         ("simcut@prob=0.9", "clean,simcut:prob=0.9", "none"),
         ("dense@alpha=4", "clean,aut:alpha=4,simcut:weight=1", "none"),
         ("dense@weight=2", "clean,aut:weight=2,simcut:weight=2", "none"),
+        ("varied@prob=0.2", "clean", "phrases:prob=0.2"),
+        ("sca-tuned@side=both", "clean", "phrases:prob=0.4,sca:prob=0.15:side=both"),
         ("agree", "clean,agree", "blank"),
         ("baseline@augment=blank", "clean", "blank"),
         ("gentle@augment=swap", "clean,agree:weight=0.5", "swap"),
