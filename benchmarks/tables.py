@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,28 @@ _OF_THE_SCHEDULE = re.compile(
     r"=[^@,]+"
 )
 Table = list[list[str]]
+# The rows for 4,000 captions, with the gain that each one's paper reports on an IWSLT corpus.
+_PUBLISHED = {
+    "baseline": "",
+    "mixup": "+0.5",
+    "aut": "+1.2",
+    "adv": "",
+    "advaug": "+3.3",
+    "advgen": "+1.9",
+    "miyato": "",
+    "sato": "+1.2",
+    "swap": "-0.1",
+    "drop": "+0.3",
+    "blank": "+0.6",
+    "smooth": "+0.7",
+    "lm-sample": "+0.6",
+    "sca": "+1.0",
+    "simcut": "+3.1",
+    "advaug-tuned": "",
+    "sca-tuned": "",
+    "recommended": "",
+}
+_HEADLINE = ("baseline", "advaug", "sca", "simcut", "advaug-tuned", "sca-tuned", "recommended")
 
 
 class Column(NamedTuple):
@@ -60,36 +82,33 @@ def tries(corpus: str, scores: Sequence[Row]) -> Table:
     rows = [
         row | {"system": _OF_THE_SCHEDULE.sub("", row["system"])}
         for row in scores
-        if "@anneal=true" in row["system"]
+        if "@anneal=true" in row["system"] or "@average" not in row["system"]
     ]
     columns = [Column("Validation", "valid"), Column("Length", "valid", "length_ratio")]
     return of_corpus(corpus, columns, rows)
 
 
-def headline(scores: Sequence[Row]) -> Table:
-    rows = [row for row in scores if row["corpus"] == "multi30k-10k"]
-    published = {
-        "baseline": "",
-        "advaug": "+2.3 to +4.7",
-        "sca": "+1.0",
-        "simcut": "+3.1",
-        "dense": "",
-    }
-    return [["Method", "BLEU", "Its paper's gain, on larger corpora"]] + [
-        [f"`{system}`", _cell(rows, system, Column("BLEU"), with_gain=True), gain]
-        for system, gain in published.items()
+def beside_the_papers(
+    systems: Iterable[str], columns: Sequence[Column], scores: Sequence[Row]
+) -> Table:
+    """Those of the systems that have been scored on 4,000 captions."""
+    headings, *rows = of_corpus("multi30k-4k", columns, scores)
+    scored = {row[0].strip("`"): row for row in rows}
+    return [[*headings[:2], "Its paper's gain", *headings[2:]]] + [
+        [*scored[x][:2], _PUBLISHED[x], *scored[x][2:]] for x in systems if x in scored
     ]
 
 
 _LENGTH, _COPIED = Column("Length", figure="length_ratio"), Column("Copied", figure="copied")
 _MINUTES = Column("Minutes", figure="minutes")
 _FEW_PAIRS = [Column("chrF++", figure="chrf_plus"), Column("BLEU"), _LENGTH, _COPIED]
+_NOISY = [Column("10% word noise", "word:0.1"), Column("15% typos", "typos:0.15")]
+_ON_4000_CAPTIONS = [
+    *(Column("Test 2016"), Column("Test 2017", "test2017"), *_NOISY, _LENGTH, _COPIED, _MINUTES)
+]
 _COLUMNS = {
     "yoruba": [Column("chrF++", "valid", "chrf_plus"), Column("Length", "valid", "length_ratio")],
-    "multi30k-10k": [
-        *(Column("Clean"), Column("10% word noise", "word:0.1"), Column("15% typos", "typos:0.15")),
-        _MINUTES,
-    ],
+    "multi30k-10k": [Column("Clean"), *_NOISY, _MINUTES],
     "multi30k-10k-cased": [
         *(Column("Clean"), Column("Misspelt", "misspell"), Column("15% typos", "typos")),
         *(Column("In capitals", "uppercase"), _LENGTH),
@@ -102,8 +121,9 @@ _COLUMNS = {
     "wixarika-americasnlp": _FEW_PAIRS,
 }
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
-    "headline": headline,
-    **{corpus: partial(tries, corpus) for corpus in ("multi30k-4k", "multi30k-4k-monolingual")},
+    "headline": partial(beside_the_papers, _HEADLINE, [Column("BLEU"), _MINUTES]),
+    "multi30k-4k": partial(beside_the_papers, _PUBLISHED, _ON_4000_CAPTIONS),
+    **{f"{x}-tries": partial(tries, x) for x in ("multi30k-4k", "multi30k-4k-monolingual")},
     **{corpus: partial(of_corpus, corpus, columns) for corpus, columns in _COLUMNS.items()},
 }
 
