@@ -144,7 +144,7 @@ class PhraseTable:
         for _ in range(_MOST_DRAWS):
             entries, weights = rng.choice(choices or [anywhere])
             (entry,) = rng.choices(entries, cum_weights=weights)
-            # A model imitates the faults of its targets. Those of its sources do no harm.
+            # Only the target is checked, as that is the side which a model imitates.
             before, after = slot.neighbours[2:]
             if rng.random() < self._agreement.chance(before, entry[1], after):
                 break
