@@ -1,6 +1,7 @@
 # PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
-method: [baseline]
+method: [baseline, recommended]
 validate-only: true
+noise: none
 
 source-lang: gloss
 target-lang: de

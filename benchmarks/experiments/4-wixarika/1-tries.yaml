@@ -1,8 +1,0 @@
-# The training pairs alone, of which `compare` holds some out.
-method: [baseline]
-validate-only: true
-
-source-lang: es
-target-lang: hch
-trainpref: train
-metric: chrf++
