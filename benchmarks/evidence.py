@@ -104,9 +104,12 @@ def short_hash(revision: str) -> str:
 def frozen_code(commit: str, work: Path, is_installed: bool) -> Path:
     """A copy of the package, so that work on the clone cannot change a run."""
     folder = work / "code" / commit
-    if not folder.exists():
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f"{commit}.lock")):  # Several commands may share the list.
+        if folder.exists():
+            return folder
         partial = folder.with_name(f"{commit}.partial")
-        partial.mkdir(parents=True, exist_ok=True)
+        partial.mkdir(exist_ok=True)
         if is_installed:
             shutil.copytree(ROOT / PACKAGE, partial / PACKAGE, dirs_exist_ok=True)
         else:
