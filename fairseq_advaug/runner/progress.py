@@ -17,7 +17,8 @@ class ProgressLine:
     def __init__(self, stage: Stage) -> None:
         self._stage, self._is_terminal = stage, sys.stderr.isatty()
         self._start = self._shown = time.monotonic()
-        self._first = stage.progress()  # A resumed run's earlier epochs tell nothing of its pace.
+        # A resumed run's earlier epochs tell nothing of its pace.
+        self._paced_from = [(self._start, (stage.progress() or Progress(0, 0, "")).done)]
         self._bar = None
         if self._is_terminal:
             self._bar = tqdm(
@@ -27,14 +28,18 @@ class ProgressLine:
             logger.info(f"{stage.name}: started; its log is {stage.log_path}")
 
     def _text(self) -> str:
-        elapsed, now = time.monotonic() - self._start, self._stage.progress()
-        text = f"{self._stage.name}: {tqdm.format_interval(elapsed)}"
+        clock, now = time.monotonic(), self._stage.progress()
+        text = f"{self._stage.name}: {tqdm.format_interval(clock - self._start)}"
         if now is None:
             return text
         text += f", {now.unit} {now.done:,} of {now.total:,}"
-        if (new := now.done - (self._first or Progress(0, 0, "")).done) > 0:
-            text += f", {tqdm.format_interval(elapsed / new * max(now.total - now.done, 0))} left"
-        return text
+        if not (earlier := [each for each in self._paced_from if each[1] < now.done]):
+            return text
+        if len(self._paced_from) == 1:  # What preceded the first epoch, as translating, is over.
+            self._paced_from.append((clock, now.done))
+        since, done = earlier[-1]
+        left = (clock - since) / (now.done - done) * max(now.total - now.done, 0)
+        return f"{text}, {tqdm.format_interval(left)} left"
 
     def update(self) -> None:
         if time.monotonic() - self._shown < _SECONDS_BETWEEN_LINES[self._is_terminal]:

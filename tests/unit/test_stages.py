@@ -133,4 +133,8 @@ def test_the_time_left_follows_the_pace_since_the_run_resumed(out, caplog):
         stage.log_path.write_text("end of epoch 6 (average epoch stats below)\n")
         clock.return_value = 120
         line.update()
-    assert caplog.messages[-1] == "run: 02:00, epoch 6 of 10, 04:00 left"
+        assert caplog.messages[-1] == "run: 02:00, epoch 6 of 10, 04:00 left"
+        stage.log_path.write_text("end of epoch 9 (average epoch stats below)\n")
+        clock.return_value = 180  # So most of the first two minutes went on something else.
+        line.update()
+    assert caplog.messages[-1] == "run: 03:00, epoch 9 of 10, 00:20 left"
