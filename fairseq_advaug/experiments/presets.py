@@ -112,4 +112,10 @@ GENERATION_IN_ROUNDS, PLAIN_GENERATION, REVERSE_EPOCHS = "greedy", "beam+noise",
 UPSAMPLING_IN_ROUNDS = 2
 SENTENCES_A_PAIR, LEAST_SENTENCES = 5, 20_000  # Of each language's text without translations.
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")
-DEFAULT_SPACE = ("dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log")  # Of `tune`.
+# Of `tune`. Users' studies rest on these ranges, so only a method that is new may get another.
+DEFAULT_SPACE = (
+    "dropout=0.1..0.5",
+    "lr=3e-4..5e-3:log",
+    "weight=0.25..4.0:log",
+    "phrases.prob=0.1..0.7",
+)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.experiments.experiment import Experiment
 from fairseq_advaug.experiments.flags import plain_value
@@ -65,6 +66,9 @@ class Dimension:
             term for name, term in terms.items() if name == owner or (name != "clean" and not owner)
         ]
         found = {getattr(term, option.replace("-", "_"), None) for term in owners} - {None}
+        for choice in parse_augmentations(resolved.value("augment")):
+            if option in choice.given and owner in (choice.name, ""):
+                found.add(choice.given[option])
         own = resolved.settings.get(option) or resolved.value(flag_named(option))
         own = plain_value(str(found.pop()).lower() if len(found) == 1 else own)
         if not self.is_range:
@@ -87,14 +91,17 @@ def space_of(experiment: Experiment, preset: str) -> dict[str, list[Dimension]]:
 
     `preset` is what `recommended` stands for.
     """
-    is_default = tuple(experiment.space) in ((), default_space(experiment))
-    dimensions = list(map(Dimension.parse, experiment.space or default_space(experiment)))
+    default = default_space(experiment)
+    # A folder's experiment.yaml spells out the default, which may have grown since.
+    is_default = "space" not in experiment.typed and {*experiment.space} <= {*default}
+    dimensions = list(map(Dimension.parse, experiment.space or default))
     if len({each.name for each in dimensions}) < len(dimensions):
         raise UsageError("--space names a setting twice; give each one range")
 
     def applies(dimension: Dimension, method: str) -> bool:
         name = dimension.name
-        if f"@{name}=" in method or (is_default and name in experiment.user_flags):
+        is_set_for_all = name in experiment.user_flags or f"@{name.split('.')[-1]}=" in method
+        if f"@{name}=" in method or (is_default and is_set_for_all):
             return False
         try:
             for value in dimension.values:

@@ -151,6 +151,20 @@ def test_a_dimension_goes_to_the_systems_that_it_changes():
     assert found == [["dropout", "lr"], ["dropout", "weight"]]
 
 
+def test_the_default_space_has_the_rate_of_swaps_and_starts_from_the_presets():
+    space = space_of(Experiment(method=["recommended", "varied@prob=0.2"]), "varied")
+    own = {x.name: x.value_in(resolved("varied")[0]) for x in space["recommended"]}
+    assert own == {"dropout": 0.1, "lr": 0.005, "phrases.prob": 0.4}
+    assert [each.name for each in space["varied@prob=0.2"]] == ["dropout", "lr"]
+
+
+def test_a_stored_default_space_may_have_a_dimension_for_no_method():
+    stored = ["dropout=0.1..0.5", "lr=3e-4..5e-3:log", "weight=0.25..4.0:log"]
+    assert len(space_of(Experiment(method=["sca"], space=stored), "dense")["sca"]) == 2
+    with pytest.raises(UsageError, match="would change none"):
+        space_of(Experiment(method=["sca"], space=stored, typed=frozenset({"space"})), "dense")
+
+
 @pytest.mark.parametrize(
     ("space", "message"),
     [
