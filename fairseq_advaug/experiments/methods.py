@@ -128,8 +128,9 @@ class _Parts:
         if owner:
             kind = IdleSetting if owner in method_names() else UsageError
             raise kind(f"@{owner}.{option} has no effect, as {owner} is no part of this method")
-        if terms and augments:
-            choices = f"@{terms[0]}.{option} or @{augments[0]}.{option}"
+        readers = [name for name in augments if option in options_of(AUGMENTATIONS[name])]
+        if terms and readers:
+            choices = f"@{terms[0]}.{option} or @{readers[0]}.{option}"
             raise UsageError(f"@{option} is ambiguous; write {choices}")
         if not terms and not augments and any(option in _options(x) for x in TERMS.names()):
             raise IdleSetting(f"@{option} has no effect, as the method has no term to set it for")

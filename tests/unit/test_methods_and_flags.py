@@ -151,6 +151,11 @@ def test_a_dimension_goes_to_the_systems_that_it_changes():
     assert found == [["dropout", "lr"], ["dropout", "weight"]]
 
 
+def test_a_setting_that_only_a_term_reads_is_not_ambiguous():
+    short, full = (resolved(f"soft+phrases@{x}temperature=2")[0] for x in ("", "soft."))
+    assert short == full and "temperature=2" in short.value("advaug-terms")
+
+
 def test_the_default_space_has_the_rate_of_swaps_and_starts_from_the_presets():
     space = space_of(Experiment(method=["recommended", "varied@prob=0.2"]), "varied")
     own = {x.name: x.value_in(resolved("varied")[0]) for x in space["recommended"]}
