@@ -37,6 +37,8 @@ CORPORA = {
     "chren": _splits("chren", "chr en", **_PLAIN) | {"news.en": Lines("chren/mono.en")},
     "multi30k-en-de": _splits("multi30k/tok", "en de", **_MULTI30K),
 }
+# Some copies of these corpora end each reference so, and papers do not always say which they used.
+OPTIONAL_ENDINGS = {"phoenix": " ."}
 
 
 def text_of(lines: Lines, corpora: Path) -> bytes:

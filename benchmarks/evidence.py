@@ -20,9 +20,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from corpora import CORPORA, text_of
+from corpora import CORPORA, OPTIONAL_ENDINGS, text_of
 from filelock import FileLock, Timeout
 from machine import Slot, slots
+from sacrebleu import BLEU
 from scores import SCORES, Row, add_scores, key_of, read_scores
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -137,6 +138,11 @@ def copy_shared_stages(source: Path, target: Path) -> None:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
 
 
+def bleu_with_ending(translations: list[str], references: list[str], ending: str) -> float:
+    ours, theirs = ([line + ending for line in each] for each in (translations, references))
+    return float(BLEU(tokenize="none", force=True).corpus_score(ours, [theirs]).score)
+
+
 def rows_of(run: Run, out: Path, facts: Row, is_timed: bool) -> Iterator[Row]:
     def row(test: str, scores: dict[str, Any]) -> Row:
         figures = {
@@ -160,10 +166,15 @@ def rows_of(run: Run, out: Path, facts: Row, is_timed: bool) -> Iterator[Row]:
         return
     for report in sorted(out.glob("report-*/results.json")):
         name = report.parent.name.removeprefix("report-")
-        (found,) = filter(is_own, json.loads(report.read_bytes())["runs"])
+        results = json.loads(report.read_bytes())
+        (found,) = filter(is_own, results["runs"])
         for noise, scores in found["scores"].items():
             parts = [part for part in (name, noise) if part not in ("test", "clean")]
             yield row(" ".join(parts) or "clean", scores)
+        if ending := OPTIONAL_ENDINGS.get(run.corpus):
+            translations = next(iter(found["hypotheses"].values()))
+            bleu = bleu_with_ending(translations, results["references"][0], ending)
+            yield row("full stops", {run.metric: bleu})
 
 
 @dataclass

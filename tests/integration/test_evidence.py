@@ -32,6 +32,11 @@ def test_a_table_has_the_mean_the_spread_and_the_gain():
     ]
 
 
+def test_full_stops_count_as_matching_tokens():
+    bleu = evidence.bleu_with_ending(["x b c d e"], ["a b c d e"], " .")
+    assert bleu == pytest.approx(100 * (5 / 6 * 4 / 5 * 3 / 4 * 2 / 3) ** 0.25)
+
+
 def test_no_two_runs_share_a_row_and_each_has_its_text():
     runs, scored = list(evidence.listed_runs(EXPERIMENTS)), list(map(key_of, read_scores()))
     assert len({run.key for run in runs}) == len(runs) and len(set(scored)) == len(scored)
@@ -39,8 +44,8 @@ def test_no_two_runs_share_a_row_and_each_has_its_text():
 
 
 def test_runs_with_the_same_options_share_their_noise_and_lms_but_no_model(tmp_path):
-    runs = {run.system: run for run in evidence.listed_runs(EXPERIMENTS) if not run.is_try}
-    first, second = runs["sca"], runs["sca-tuned"]
+    runs = {str(run): run for run in evidence.listed_runs(EXPERIMENTS) if not run.is_try}
+    first, second = runs["multi30k-4k sca seed 1"], runs["multi30k-4k sca-tuned seed 1"]
     old_try = next(run for run in evidence.listed_runs(EXPERIMENTS) if run.is_try)
     assert first.shared(tmp_path) == second.shared(tmp_path) != old_try.shared(tmp_path)
     shared = {"joint-lm/stage.json", "text/noisy-test.word-0.1", "stages/noisy-test.word-0.1.json"}
@@ -72,7 +77,8 @@ def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys
     words += ["--experiments", folder.parent, "--without-git", "--commit=abc"]
 
     assert evidence.main(list(map(str, words))) == 0
-    _, clean, noisy = read_scores(scores)
+    _, clean, noisy, with_stops = read_scores(scores)
+    assert with_stops["test"] == "full stops" and with_stops["bleu"]
     assert key_of(clean) == ("phoenix", "swap", "1", "clean") and noisy["test"] == "typos:0.5"
     assert clean["commit"] == "abc" and float(clean["minutes"]) > 0
     assert all(clean[name] for name in ("bleu", "chrf_plus", "length_ratio", "copied"))

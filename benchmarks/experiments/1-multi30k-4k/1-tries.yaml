@@ -18,10 +18,6 @@ method:
   - soft+phrases@prob=0.4@source=0@target=0.2@soft.temperature=2@weight=2@labels=0.5@dropout=0.1@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
   - baseline@dropout=0.2@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
   - phrases+subwords@phrases.prob=0.4@subwords.prob=0.03@dropout=0.1@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
-  - advaug@two-way=true@weight=0.5@src-ratio=0.05@attack=clean@proposal=neighbours@dropout=0.15@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
-  - aut+phrases@prob=0.4@two-way=true@weight=0.5@dropout=0.1@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
-  - agree+sca@prob=0.2@two-way=true@weight=2@dropout=0.2@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
-  - simcut@weight=1@dropout=0.2@pieces=10000@weight-decay=0.3@encoder-normalize-before=true@decoder-normalize-before=true@lr=5e-3@warmup-updates=300@anneal=true@finish=4@average=2
 validate-only: true
 default-flags: --validate-interval 4
 

@@ -3,6 +3,9 @@ method:
   - advaug-tuned
   - sca-tuned
   - recommended
+  # Each lacks one of its two parts.
+  - varied@dropout=0.2
+  - baseline@dropout=0.1
 validate-only: true
 shared-settings:
   - pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3

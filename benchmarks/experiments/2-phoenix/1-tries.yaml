@@ -1,5 +1,5 @@
 # PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
-method: [baseline, recommended]
+method: [recommended]
 validate-only: true
 noise: none
 

@@ -1,6 +1,7 @@
-# ChrEn's in-domain split.
-method: [baseline]
-validate-only: true
+# The same, with English text of another domain.
+method: [recommended]
+monolingual: news.en
+noise: none
 
 source-lang: chr
 target-lang: en
