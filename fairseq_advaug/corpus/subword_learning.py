@@ -1,12 +1,14 @@
 """Learns subwords from the counts of words, through subword-nmt or SentencePiece."""
 
-import contextlib
+import heapq
 import io
-import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
 import sentencepiece
-from subword_nmt.learn_bpe import learn_bpe
+from subword_nmt import learn_bpe
+from tqdm import tqdm
 
 from fairseq_advaug.errors import UsageError
 from fairseq_advaug.text.reversible import UNUSUAL_GAP
@@ -15,20 +17,46 @@ from fairseq_advaug.text.subwords import BYTES, CODES_HEADER, ESCAPES
 # SentencePiece learns from a sample, as it needs some 20 bytes for each character of the text.
 _SAMPLED_CHARACTERS_A_PIECE = 500
 _LEAST_SAMPLED_CHARACTERS = 4_000_000
+_Pair = tuple[str, str]
 
 
 def learn_codes(word_counts: Counter[str], merges: int, byte_pieces: bool = False) -> str:
     """The text of a codes file. It has fewer merges if no further pair occurs twice."""
     words = [word for word in word_counts if word != UNUSUAL_GAP]
-    if merges == 0 or all(len(word) == 1 for word in words):
-        return CODES_HEADER  # subword-nmt crashes when there is no pair at all.
-    escaped = zip(words, ESCAPES[byte_pieces].apply(words), strict=True)
-    vocabulary = (f"{text} {word_counts[word]}" for word, text in escaped)
-    codes = io.StringIO()
-    # Its progress bar cannot be turned off, and would fill a log file.
-    with contextlib.redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO()):
-        learn_bpe(vocabulary, codes, merges, is_dict=True)
-    return codes.getvalue()
+    vocabulary = [
+        ((*text[:-1], f"{text[-1]}</w>"), word_counts[word])
+        for word, text in zip(words, ESCAPES[byte_pieces].apply(words), strict=True)
+    ]
+    pairs = tqdm(islice(_merged_pairs(vocabulary), merges), total=merges, disable=None)
+    return CODES_HEADER + "".join(f"{first} {second}\n" for first, second in pairs)
+
+
+class _GreatestFirst(tuple[int, _Pair]):
+    __slots__ = ()
+    __lt__ = tuple.__gt__
+
+
+def _merged_pairs(vocabulary: list[tuple[tuple[str, ...], int]]) -> Iterator[_Pair]:
+    """The merges of subword-nmt's `learn_bpe`, with a heap in place of its scan of all pairs.
+
+    On a small corpus, where most pairs are equally rare, that scan takes a minute.
+    """
+    counts, places = learn_bpe.get_pair_statistics(vocabulary)
+    heap = sorted(_GreatestFirst((count, pair)) for pair, count in counts.items())
+    while heap and heap[0][0] >= 2:
+        count, pair = heapq.heappop(heap)
+        if count != counts[pair]:  # A count that falls is corrected only here.
+            heapq.heappush(heap, _GreatestFirst((counts[pair], pair)))
+            continue
+        yield pair
+        changes: dict[_Pair, int] = defaultdict(int)
+        changed_words = learn_bpe.replace_pair(pair, vocabulary, places)
+        learn_bpe.update_pair_statistics(pair, changed_words, changes, places)
+        for other, change in changes.items():
+            counts[other] += change
+            if change > 0:
+                heapq.heappush(heap, _GreatestFirst((counts[other], other)))
+        counts[pair] = 0
 
 
 def learn_unigrams(counts: Counter[str], size: int, byte_pieces: bool = False) -> bytes:
