@@ -40,6 +40,7 @@ def dry_run(checked: Checked) -> list[str]:
     """The plan with its commands, checked. Nothing is written to the experiment's folder."""
     with tempfile.TemporaryDirectory() as scratch:
         plan = _checked_plan(checked, checked.methods, Path(scratch))
+        symbols = len(plan.data.corpus.load_dictionary(plan.data.corpus.target_lang))
     lines, finished, to_do = [], set[str](), []
     for stage in plan.stages:
         if {each.name for each in stage.needs} <= finished and stage.is_finished():
@@ -51,7 +52,7 @@ def dry_run(checked: Checked) -> list[str]:
         lines += map(str, stage.commands)
     if checked.experiment.has_reverse_model and plan.data.is_to_come:
         lines.append("# The warm-up, the half-life and the time leave out the synthetic pairs.")
-    return [*lines, *(f"# {line}" for line in estimate(to_do, checked.planner))]
+    return [*lines, *(f"# {line}" for line in estimate(to_do, checked.planner, symbols))]
 
 
 def get_ready(checked: Checked, methods: Sequence[Method]) -> Plan:

@@ -235,19 +235,27 @@ def test_bf16_is_taken_where_the_cpu_has_it_but_not_in_an_old_folder(check, tmp_
     assert not check("").planner.cpu_has_bf16
 
 
-def test_the_estimate_follows_the_tokens_and_the_terms_and_knows_no_gpu(plan, check):
-    def said(method, gpus=0):
-        made = plan(f"--method {method} --shared-settings none --epochs 5000", gpus, bf16=True)
-        return made.data.corpus.tokens("tgt"), estimate(
-            made.stages, replace(check("").planner, gpus=gpus)
-        )
-
-    for method, speed in (("baseline", 13_000), ("simcut", 6_300)):
-        tokens, (line, *_) = said(method)
-        number, unit = line.partition("roughly ")[2].split()[:2]
-        seconds = float(number) * {"min": 60, "hours": 3600}[unit]
-        assert seconds == pytest.approx(5000 * tokens / speed, rel=0.06)
-    assert "No speed is known" in said("baseline", gpus=1)[1][0]
+@pytest.mark.parametrize(
+    ("method", "symbols", "cpu", "tokens_a_second"),
+    [
+        ("baseline", 4000, "bf16", 13_000),
+        ("simcut", 4000, "bf16", 6_300),
+        ("baseline", 8500, "AVX2", 3_300),
+    ],
+)
+def test_the_estimate_gives_measured_speeds_and_knows_no_gpu(
+    plan, check, monkeypatch, method, symbols, cpu, tokens_a_second
+):
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: cpu)
+    made = plan(f"--method {method} --shared-settings none --epochs 5000", bf16=cpu == "bf16")
+    on_cpu, on_gpu = (
+        estimate(made.stages, replace(check("").planner, gpus=gpus), symbols)[0] for gpus in (0, 1)
+    )
+    number, unit = on_cpu.partition("roughly ")[2].split()[:2]
+    seconds = float(number) * {"min": 60, "hours": 3600}[unit]
+    tokens = 5000 * made.data.corpus.tokens("tgt")
+    assert seconds == pytest.approx(tokens / tokens_a_second, rel=0.06)
+    assert "No speed is known" in on_gpu
 
 
 def test_each_run_has_a_name_of_its_own_for_wandb(plan, tmp_path):
