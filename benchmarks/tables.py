@@ -38,6 +38,13 @@ _PUBLISHED = {
     "sca-tuned": "",
     "recommended": "",
 }
+# For a corpus and a test in scores.csv: its name in a table, and the score that we aim at.
+_BENCHMARKS = {
+    ("phoenix", "clean"): ("PHOENIX-2014T", "24.5"),
+    ("phoenix", "full stops"): ("PHOENIX-2014T, with full stops", "24.5"),
+    ("chren", "clean"): ("ChrEn", "15.8"),
+    ("multi30k-en-de", "clean"): ("Multi30k, English to German", "41.0"),
+}
 _HEADLINE = ("baseline", "advaug", "sca", "simcut", "advaug-tuned", "sca-tuned", "recommended")
 
 
@@ -70,11 +77,31 @@ def _cell(rows: Sequence[Row], system: str, column: Column, with_gain: bool = Fa
 def of_corpus(corpus: str, columns: Sequence[Column], scores: Sequence[Row]) -> Table:
     """A row for each system that has the first column's score."""
     rows, (first, *others) = [row for row in scores if row["corpus"] == corpus], columns
-    systems = dict.fromkeys(row["system"] for row in rows if row["test"] == first.test)
+    scored = dict.fromkeys(row["system"] for row in rows if row["test"] == first.test)
+    systems = sorted(scored, key=lambda system: system != "baseline")
     return [["System", *(column.heading for column in columns)]] + [
         [f"`{x}`", _cell(rows, x, first, with_gain=True), *(_cell(rows, x, c) for c in others)]
         for x in systems
     ]
+
+
+def of_languages(corpora: Iterable[str], columns: Sequence[Column], scores: Sequence[Row]) -> Table:
+    """The rows of several corpora, each with its gain over its own baseline."""
+    table = [["Language", "System", *(column.heading for column in columns)]]
+    for corpus in corpora:
+        table += [[corpus.title(), *row] for row in of_corpus(corpus, columns, scores)[1:]]
+    return table
+
+
+def beside_published_scores(scores: Sequence[Row]) -> Table:
+    """Those of the published test sets that have been scored."""
+    table = [["Test set", "`baseline`", "`recommended`", "Published"]]
+    for (corpus, test), (name, published) in _BENCHMARKS.items():
+        rows, column = [row for row in scores if row["corpus"] == corpus], Column(name, test)
+        cells = [_cell(rows, x, column, with_gain=True) for x in ("baseline", "recommended")]
+        if any(cells):
+            table.append([name, *cells, published])
+    return table
 
 
 def tries(corpus: str, scores: Sequence[Row]) -> Table:
@@ -107,7 +134,6 @@ _ON_4000_CAPTIONS = [
     *(Column("Test 2016"), Column("Test 2017", "test2017"), *_NOISY, _LENGTH, _COPIED, _MINUTES)
 ]
 _COLUMNS = {
-    "yoruba": [Column("chrF++", "valid", "chrf_plus"), Column("Length", "valid", "length_ratio")],
     "multi30k-10k": [Column("Clean"), *_NOISY, _MINUTES],
     "multi30k-10k-cased": [
         *(Column("Clean"), Column("Misspelt", "misspell"), Column("15% typos", "typos")),
@@ -123,6 +149,8 @@ _COLUMNS = {
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
     "headline": partial(beside_the_papers, _HEADLINE, [Column("BLEU"), _MINUTES]),
     "multi30k-4k": partial(beside_the_papers, _PUBLISHED, _ON_4000_CAPTIONS),
+    "published": beside_published_scores,
+    "held-out": partial(of_languages, ("bribri", "wixarika", "yoruba"), [*_FEW_PAIRS, _MINUTES]),
     **{f"{x}-tries": partial(tries, x) for x in ("multi30k-4k", "multi30k-4k-monolingual")},
     **{corpus: partial(of_corpus, corpus, columns) for corpus, columns in _COLUMNS.items()},
 }

@@ -32,6 +32,24 @@ def test_a_table_has_the_mean_the_spread_and_the_gain():
     ]
 
 
+def test_each_corpus_is_set_against_its_own_baseline():
+    figures = [
+        ("phoenix", "recommended", 25),
+        ("phoenix", "baseline", 22),
+        ("chren", "baseline", 9),
+    ]
+    rows = [{"corpus": c, "system": x, "test": "clean", "bleu": str(b)} for c, x, b in figures]
+    assert tables.beside_published_scores(rows)[1:] == [
+        ["PHOENIX-2014T", "22.0", "25.0 (+3.0)", "24.5"],
+        ["ChrEn", "9.0", "", "15.8"],
+    ]
+    assert tables.of_languages(["chren", "phoenix"], [tables.Column("BLEU")], rows)[1:] == [
+        ["Chren", "`baseline`", "9.0"],
+        ["Phoenix", "`baseline`", "22.0"],
+        ["Phoenix", "`recommended`", "25.0 (+3.0)"],
+    ]
+
+
 def test_full_stops_count_as_matching_tokens():
     bleu = evidence.bleu_with_ending(["x b c d e"], ["a b c d e"], " .")
     assert bleu == pytest.approx(100 * (5 / 6 * 4 / 5 * 3 / 4 * 2 / 3) ** 0.25)
