@@ -3,6 +3,8 @@ method:
   - advaug-tuned
   - sca-tuned
   - recommended
+  # Its validation loss still falls after 40 epochs.
+  - recommended@epochs=80
   # Each lacks one of its two parts.
   - varied@dropout=0.2
   - baseline@dropout=0.1

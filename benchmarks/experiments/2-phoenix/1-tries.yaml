@@ -1,5 +1,5 @@
 # PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
-method: [recommended]
+method: [recommended, recommended@epochs=80]
 validate-only: true
 noise: none
 
