@@ -3,8 +3,9 @@ method:
   - advaug-tuned
   - sca-tuned
   - recommended
-  # Its validation loss still falls after 40 epochs.
+  # Its validation loss still falls after 40 epochs. The baseline gets the same try.
   - recommended@epochs=80
+  - baseline@epochs=80
   # Each lacks one of its two parts.
   - varied@dropout=0.2
   - baseline@dropout=0.1

@@ -1,0 +1,13 @@
+# Twice the training, which gained 1 BLEU on validation.
+method: [recommended@epochs=80, baseline@epochs=80]
+seeds: 2
+noise: none
+
+source-lang: gloss
+target-lang: de
+trainpref: train
+validpref: valid
+testpref: test
+keep-split: true
+tokenizer: none
+metric: tokenized_bleu
