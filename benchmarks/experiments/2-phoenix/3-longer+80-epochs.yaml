@@ -1,6 +1,5 @@
 # Twice the training, which gained 1 BLEU on validation.
-method: [recommended@epochs=80, baseline@epochs=80]
-seeds: 2
+method: [recommended@epochs=80]
 noise: none
 
 source-lang: gloss
