@@ -104,10 +104,15 @@ def beside_published_scores(scores: Sequence[Row]) -> Table:
     return table
 
 
+def _without_spelt_out_schedule(system: str) -> str:
+    """A try that has the schedule from its file names only what it changes, so it keeps that."""
+    return _OF_THE_SCHEDULE.sub("", system) if "@anneal=true" in system else system
+
+
 def tries(corpus: str, scores: Sequence[Row]) -> Table:
     """Those on the default schedule, without the settings that all of them have."""
     rows = [
-        row | {"system": _OF_THE_SCHEDULE.sub("", row["system"])}
+        row | {"system": _without_spelt_out_schedule(row["system"])}
         for row in scores
         if "@anneal=true" in row["system"] or "@average" not in row["system"]
     ]

@@ -50,6 +50,14 @@ def test_each_corpus_is_set_against_its_own_baseline():
     ]
 
 
+def test_a_longer_try_is_no_further_seed_of_the_usual_one():
+    rows = [
+        {"corpus": "c", "system": x, "test": "valid", "bleu": "1", "length_ratio": "1"}
+        for x in ("sca", "sca@epochs=80", "aut@anneal=true@epochs=4@average=2")
+    ]
+    assert [row[0] for row in tables.tries("c", rows)[1:]] == ["`sca`", "`sca@epochs=80`", "`aut`"]
+
+
 def test_full_stops_count_as_matching_tokens():
     bleu = evidence.bleu_with_ending(["x b c d e"], ["a b c d e"], " .")
     assert bleu == pytest.approx(100 * (5 / 6 * 4 / 5 * 3 / 4 * 2 / 3) ** 0.25)
