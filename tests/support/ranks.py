@@ -1,6 +1,7 @@
 """Several ranks, each in a process of its own."""
 
 import multiprocessing
+import os
 from unittest import mock
 
 import torch
@@ -62,13 +63,17 @@ def _learn_on_rank(rank, count, data, folder, flags, wrapper, device):
     gradients = {n: p.grad * count if p.requires_grad else 0 * p for n, p in parameters.items()}
     torch.save(gradients, folder / f"rank{rank}")
     torch.distributed.destroy_process_group()
+    # Freeing torch's wrapper now would free the group, which joins gloo's threads while it holds
+    # the GIL. A thread that still has a tensor to drop needs the GIL, and the rank would hang.
+    os._exit(0)
 
 
 def assert_ranks_learn_as_one(count, data, folder, flags, wrapper, device="cpu"):
     """Each rank ends with the gradient of one process over all the ranks' batches."""
     processes = SPAWNED if device == "cuda" else FORKED
     arguments = data, folder, flags, wrapper, device
-    assert on_ranks(count, _learn_on_rank, *arguments, processes=processes) == [0] * count
+    exit_codes = on_ranks(count, _learn_on_rank, *arguments, processes=processes)
+    assert exit_codes == [0] * count, f"the ranks ended with {exit_codes}, where None is a hang"
     trainee, expected = Trainee(data, *flags, device=device), {}
     for rank in range(count):
         batch = trainee.batch(range(8 * rank, 8 * rank + 8))
