@@ -9,7 +9,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from fairseq_advaug.augment.base import InLoader, OptionValues, Turn, register_augmentation
@@ -151,6 +151,11 @@ class PhraseTable:
         return entry
 
 
+@lru_cache(2)  # `compare` rehearses all its stages in one process, on the same two directions.
+def _table_of(pairs: tuple[Pair, ...], commonness: float) -> PhraseTable:
+    return PhraseTable(pairs, commonness)
+
+
 def _spliced(text: str, replacements: list[tuple[slice, str]]) -> str:
     for span, new in sorted(replacements, key=lambda each: -each[0].start):
         if span.start == 0 and text[0].isupper():
@@ -179,7 +184,7 @@ class PhraseSwap(InLoader):
         self._tables = [
             None
             if self._texts.is_synthetic(number)
-            else PhraseTable(list(zip(*part, strict=True)), self.own.commonness)
+            else _table_of(tuple(zip(*part, strict=True)), self.own.commonness)
             for number, part in enumerate(zip(*sides, strict=True))
         ]
 

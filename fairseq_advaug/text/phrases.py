@@ -4,7 +4,7 @@ Two hidden Markov models, one for each direction, are trained to agree (Liang et
 expects a word's partner near that of the word before it, which places even a word that occurs once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,13 +56,13 @@ def _partners(chances: np.ndarray, alone: np.ndarray, has_order: bool) -> np.nda
     either += ~is_real.any(1, keepdims=True)  # A pad says nothing of the words before it.
     before, after = either.copy(), np.ones_like(either)
     if has_order:
-        jumps = _jumps(chances.shape[1])
-        totals = np.maximum(is_real.any(2) @ jumps.T, _TINY)  # [N, L]
+        jumps, is_word = _jumps(chances.shape[1]), is_real.any(2)  # [L, L] and [N, L]
+        totals = np.maximum(is_word @ jumps.T, _TINY)
         before[..., 0] *= jumps[0]
         for place in range(1, chances.shape[2]):
             before[..., place] *= _normalised(before[..., place - 1] / totals) @ jumps
         for place in range(chances.shape[2] - 1, 0, -1):
-            following = either[..., place] * after[..., place] * is_real.any(2)
+            following = either[..., place] * after[..., place] * is_word
             after[..., place - 1] = _normalised(following) @ jumps.T / totals
     return _normalised(before * after) * linked / np.maximum(either, _TINY)
 
@@ -80,8 +80,8 @@ class PhraseAligner:
         self._starts = np.unique([x[:_ALIKE_LETTERS] for x in self._numbers], return_inverse=True)[
             1
         ]
-        ordered = sorted(filter(all, pairs), key=lambda pair: len(pair[0]) + len(pair[1]))
-        chunks = [self._stems(ordered[i : i + _CHUNK]) for i in range(0, len(ordered), _CHUNK)]
+        pairs = list(filter(all, pairs))
+        chunks = [self._stems([pairs[i] for i in chunk]) for chunk in _chunks(pairs)]
         counts = np.ones((2, len(self._numbers)))
         for side, stems in (each for chunk in chunks for each in enumerate(chunk)):
             np.add.at(counts[side], stems[stems != _PAD], 1)
@@ -135,11 +135,20 @@ class PhraseAligner:
         back = _partners(back.swapaxes(1, 2), self._shares[0][stems[0]], has_order)
         return there, back.swapaxes(1, 2)
 
-    def phrases(self, pairs: Sequence[tuple[Words, Words]]) -> Iterator[list[Phrase]]:
+    def phrases(self, pairs: Sequence[tuple[Words, Words]]) -> list[list[Phrase]]:
         """Of each pair. No two share a word."""
-        for start in range(0, len(pairs), _CHUNK):
-            stems = self._stems(pairs[start : start + _CHUNK])
-            yield from map(_phrases, *self._links(stems, self._entries_of(*stems)))
+        found: dict[int, list[Phrase]] = {}
+        for chunk in _chunks(pairs):
+            stems = self._stems([pairs[i] for i in chunk])
+            links = self._links(stems, self._entries_of(*stems))
+            found.update(zip(chunk, map(_phrases, *links), strict=True))
+        return [found[i] for i in range(len(pairs))]
+
+
+def _chunks(pairs: Sequence[tuple[Words, Words]]) -> list[list[int]]:
+    """The places of pairs of like lengths, so that little work goes into padding."""
+    order = sorted(range(len(pairs)), key=lambda i: len(pairs[i][0]) + len(pairs[i][1]))
+    return [order[i : i + _CHUNK] for i in range(0, len(order), _CHUNK)]
 
 
 def _phrases(there: np.ndarray, back: np.ndarray) -> list[Phrase]:

@@ -135,10 +135,18 @@ def test_a_word_that_occurs_once_is_placed_by_its_neighbours():
     pairs = [(source, target[::-1]) for source, target in pairs]
     rare = ["ọmọ", "ράφι", "дом", "海", "ilé"], ["m+k+", "bulu", "wéx", "ska", "kèq"]
     aligner = PhraseAligner([*pairs, rare, ([], ["ye'"])])
-    found = list(aligner.phrases([rare, ([], []), (["unseen", "ajá"], ["ĩñẽ"])]))
+    found = aligner.phrases([rare, ([], []), (["unseen", "ajá"], ["ĩñẽ"])])
     assert found[0] == [(range(i, i + 1),) * 2 for i in range(5)]
     assert found[1:] == [[], [(range(1, 2), range(1))]]
-    assert list(PhraseAligner([]).phrases([([], [])])) == [[]]
+    assert PhraseAligner([]).phrases([([], [])]) == [[]]
+
+
+def test_a_pair_has_the_same_phrases_among_others_as_alone(monkeypatch):
+    monkeypatch.setattr("fairseq_advaug.text.phrases._CHUNK", 7)
+    pairs = [tuple(map(lowercase_words, pair)) for pair in zip(*sentences(), strict=True)]
+    aligner, some = PhraseAligner(pairs), pairs[:30]
+    alone = [aligner.phrases([pair])[0] for pair in some]
+    assert aligner.phrases(some) == alone and len(set(map(len, alone))) > 2
 
 
 def test_rare_phrases_are_drawn_more_often_than_the_text_has_them():
