@@ -1,5 +1,9 @@
 # PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
-method: [recommended, recommended@epochs=80]
+method:
+  - recommended
+  - recommended@epochs=80
+  # Its training loss stays as high as its validation loss, so it may be held back too much.
+  - recommended@weight-decay=0.1
 validate-only: true
 noise: none
 
