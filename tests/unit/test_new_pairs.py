@@ -143,7 +143,9 @@ def test_a_word_that_occurs_once_is_placed_by_its_neighbours():
 
 def test_a_pair_has_the_same_phrases_among_others_as_alone(monkeypatch):
     monkeypatch.setattr("fairseq_advaug.text.phrases._CHUNK", 7)
-    pairs = [tuple(map(lowercase_words, pair)) for pair in zip(*sentences(), strict=True)]
+    rng = random.Random(0)
+    sources = [rng.sample(SOURCES, rng.randint(1, 6)) for _ in range(COUNT)]
+    pairs = [(words, [TRANSLATIONS[word] for word in words]) for words in sources]
     aligner, some = PhraseAligner(pairs), pairs[:30]
     alone = [aligner.phrases([pair])[0] for pair in some]
     assert aligner.phrases(some) == alone and len(set(map(len, alone))) > 2
