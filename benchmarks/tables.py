@@ -59,6 +59,13 @@ def _values(rows: Sequence[Row], system: str, column: Column) -> list[float]:
     return [float(row[column.figure]) for row in own if row[column.figure]]
 
 
+def _minutes(rows: Sequence[Row], system: str, column: Column) -> str:
+    """Of the seeds that had the baseline's hardware. If none had, the figure gets a dagger."""
+    usual = next((row["hardware"] for row in rows if row["system"] == "baseline"), None)
+    alike = _values([row for row in rows if usual in (None, row["hardware"])], system, column)
+    return f"{statistics.mean(alike or _values(rows, system, column)):.0f}" + "†" * (not alike)
+
+
 def _cell(rows: Sequence[Row], system: str, column: Column, with_gain: bool = False) -> str:
     """The mean over seeds, their standard deviation, and the gain over the baseline."""
     if not (values := _values(rows, system, column)):
@@ -67,7 +74,7 @@ def _cell(rows: Sequence[Row], system: str, column: Column, with_gain: bool = Fa
     if column.figure in ("length_ratio", "copied"):
         return f"{mean:.0%}"
     if column.figure == "minutes":
-        return f"{mean:.0f}"
+        return _minutes([row for row in rows if row["test"] == column.test], system, column)
     cell = f"{mean:.1f} ± {statistics.stdev(values):.1f}" if len(values) > 1 else f"{mean:.1f}"
     if with_gain and system != "baseline" and (plain := _values(rows, "baseline", column)):
         cell += f" ({mean - statistics.mean(plain):+.1f})"
@@ -91,6 +98,17 @@ def of_languages(corpora: Iterable[str], columns: Sequence[Column], scores: Sequ
     for corpus in corpora:
         table += [[corpus.title(), *row] for row in of_corpus(corpus, columns, scores)[1:]]
     return table
+
+
+def with_and_without_text(scores: Sequence[Row]) -> Table:
+    """On 4,000 captions, each system with text beside its method on the pairs alone."""
+    alone = [row for row in scores if row["corpus"] == "multi30k-4k"]
+    columns = [Column("With the text"), _LENGTH, _COPIED, _MINUTES]
+    headings, *rows = of_corpus("multi30k-4k-monolingual", columns, scores)
+    return [[headings[0], "Pairs alone", *headings[1:]]] + [
+        [name, _cell(alone, name.strip("`").partition(",")[0], columns[0]), *cells]
+        for name, *cells in rows
+    ]
 
 
 def beside_published_scores(scores: Sequence[Row]) -> Table:
@@ -154,6 +172,7 @@ _COLUMNS = {
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
     "headline": partial(beside_the_papers, _HEADLINE, [Column("BLEU"), _MINUTES]),
     "multi30k-4k": partial(beside_the_papers, _PUBLISHED, _ON_4000_CAPTIONS),
+    "multi30k-4k-monolingual": with_and_without_text,
     "published": beside_published_scores,
     "held-out": partial(of_languages, ("bribri", "wixarika", "yoruba"), [*_FEW_PAIRS, _MINUTES]),
     **{f"{x}-tries": partial(tries, x) for x in ("multi30k-4k", "multi30k-4k-monolingual")},

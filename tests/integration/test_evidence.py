@@ -50,6 +50,27 @@ def test_each_corpus_is_set_against_its_own_baseline():
     ]
 
 
+def test_minutes_of_other_hardware_are_marked_and_never_averaged_in():
+    figures = [("baseline", "a", 10), ("sca", "a", 20), ("sca", "b", 50), ("aut", "b", 60)]
+    rows = [
+        {"corpus": "c", "system": x, "test": "clean", "hardware": h, "minutes": str(m)}
+        for x, h, m in figures
+    ]
+    table = tables.of_corpus("c", [tables.Column("Minutes", figure="minutes")], rows)
+    assert [minutes for _, minutes in table[1:]] == ["10", "20", "60†"]
+
+
+def test_a_system_with_text_stands_beside_its_method_on_the_pairs_alone():
+    figures = [("", "sca", 30), ("", "aut", 31), ("-monolingual", "sca, no rounds", 33)]
+    unknown = dict.fromkeys(("length_ratio", "copied", "minutes"), "")
+    rows = [
+        {"corpus": f"multi30k-4k{c}", "system": x, "test": "clean", "bleu": str(b)} | unknown
+        for c, x, b in figures
+    ]
+    (row,) = tables.with_and_without_text(rows)[1:]
+    assert row[:3] == ["`sca, no rounds`", "30.0", "33.0"]
+
+
 def test_a_longer_try_is_no_further_seed_of_the_usual_one():
     rows = [
         {"corpus": "c", "system": x, "test": "valid", "bleu": "1", "length_ratio": "1"}
