@@ -4,6 +4,7 @@ method:
   - recommended@epochs=80
   # Its training loss stays as high as its validation loss, so it may be held back too much.
   - recommended@weight-decay=0.1
+  - baseline@weight-decay=0.1
 validate-only: true
 noise: none
 
