@@ -47,7 +47,7 @@ class Checked:
 def check(experiment: Experiment) -> Checked:
     """It writes nothing."""
     experiment = _with_back_translation(_with_languages(experiment))
-    experiment, methods, recommendation = check_options(experiment, _is_small(experiment))
+    experiment, methods, recommendation = check_options(experiment, _count_pairs(experiment))
     if experiment.like and not (experiment.keep_split or recommendation.began_with_version_1):
         for name, files in experiment.test_files.items():
             if count := count_seen(experiment.like, files):
@@ -63,12 +63,12 @@ def check(experiment: Experiment) -> Checked:
 
 
 def check_options(
-    experiment: Experiment, is_small: bool = True
+    experiment: Experiment, pairs: int = 0
 ) -> tuple[Experiment, list[Method], Recommendation]:
     """All that needs no text."""
     import_user_dir(experiment.user_dir)
     check_origin(experiment)
-    recommendation = recommend(experiment, is_small)
+    recommendation = recommend(experiment, pairs)
     usual_epochs = None if experiment.updates else origin_of(experiment).size.epochs
     experiment = replace(
         experiment,
@@ -149,11 +149,10 @@ def _with_back_translation(experiment: Experiment) -> Experiment:
     return replace(experiment, reverse_epochs=epochs, generation=generation, upsample=upsample)
 
 
-def _is_small(experiment: Experiment) -> bool:
+def _count_pairs(experiment: Experiment) -> int:
+    """Raw text is read only until it is known to be a large corpus."""
     if experiment.data:
         corpus = BinaryFolder(experiment.data, *experiment.langs)
-        return (
-            len(corpus.dataset("train", corpus.source_lang)) <= presets.MOST_PAIRS_OF_SMALL_CORPUS
-        )
+        return len(corpus.dataset("train", corpus.source_lang))
     pairs = find_texts(experiment)["train"].pairs()
-    return next(itertools.islice(pairs, presets.MOST_PAIRS_OF_SMALL_CORPUS, None), None) is None
+    return sum(1 for _ in itertools.islice(pairs, presets.MOST_PAIRS_OF_SMALL_CORPUS + 1))

@@ -1,6 +1,6 @@
 """The named methods, the model sizes and the other defaults. Nothing else lists them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,15 @@ class Defaults:
     pieces: int = 4000
 
 
-MOST_PAIRS_OF_SMALL_CORPUS = 50_000
-# For the tiny model from scratch. With so many merges, most words that recur are one piece.
-FOR_FEW_PAIRS = Defaults(
-    "varied",
-    "pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay=0.3,lr=5e-3,"
-    "encoder-normalize-before=true,decoder-normalize-before=true",
-    10_000,
+MOST_PAIRS_OF_SMALL_CORPUS, MOST_PAIRS_FOR_STRONG_DECAY = 50_000, 5000
+_ANNEALED = (
+    "pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay={decay},lr=5e-3,"
+    "encoder-normalize-before=true,decoder-normalize-before=true"
 )
+# For the tiny model from scratch. With so many merges, most words that recur are one piece.
+FOR_FEW_PAIRS = Defaults("varied", _ANNEALED.format(decay=0.3), 10_000)
+# The weights decay at every update, so in longer epochs they lose more before a pair recurs.
+FOR_MORE_PAIRS = replace(FOR_FEW_PAIRS, shared=_ANNEALED.format(decay=0.1))
 # For another model, or with a reverse model. It overfits too, and 30 further epochs cost little.
 FOR_FEW_PAIRS_OTHERWISE = Defaults("dense", "pretrain=30,average=10,dropout=0.3")
 FOR_MANY_PAIRS = Defaults("dense", "pretrain=0,average=0")

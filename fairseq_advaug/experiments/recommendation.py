@@ -29,14 +29,14 @@ class Recommendation:
         _FORMAT.save(out / FILE_NAME, asdict(self))
 
 
-def recommend(experiment: Experiment, is_small: bool) -> Recommendation:
-    """Once a folder has a model, it goes on as it began. `is_small` is said of the corpus."""
+def recommend(experiment: Experiment, pairs: int) -> Recommendation:
+    """Once a folder has a model, it goes on as it began."""
     out, path = experiment.out, experiment.out / FILE_NAME
     is_pretrained = origin_of(experiment).is_pretrained
     stored = _FORMAT.read(path, _from_file) if path.is_file() else None
     if not (has_model(out) and (stored or any(out.glob(f"*/{RUN_RECORD_NAME}")))):
         flags = {*experiment.user_flags, *parse_flags(experiment.default_flags)}
-        defaults = _defaults(experiment, is_small, flags)
+        defaults = _defaults(experiment, pairs, flags)
         shared = experiment.shared_settings or defaults.shared.split(",")
         if flags & _ABOUT_KEPT_EPOCHS and not experiment.shared_settings:
             shared = ["average=0" if each.startswith("average=") else each for each in shared]
@@ -56,16 +56,18 @@ def _from_file(stored: dict[str, Any], version: int) -> Recommendation:
     return Recommendation(**stored)
 
 
-def _defaults(experiment: Experiment, is_small: bool, flags: set[str]) -> presets.Defaults:
+def _defaults(experiment: Experiment, pairs: int, flags: set[str]) -> presets.Defaults:
     if origin_of(experiment).is_pretrained:
         return presets.FOR_PRETRAINED
-    if not is_small:
+    if pairs > presets.MOST_PAIRS_OF_SMALL_CORPUS:
         return presets.FOR_MANY_PAIRS
     if experiment.start or "finetune-from-model" in flags:
         return presets.FOR_TRAINING_FURTHER
     is_tiny = experiment.size == "tiny" and "arch" not in flags
     if not is_tiny or experiment.has_reverse_model or experiment.has_further_parts:
         return presets.FOR_FEW_PAIRS_OTHERWISE
+    has_more = pairs > presets.MOST_PAIRS_FOR_STRONG_DECAY
+    defaults = presets.FOR_MORE_PAIRS if has_more else presets.FOR_FEW_PAIRS
     if any(hides_words(lang or "") for lang in (experiment.source_lang, experiment.target_lang)):
-        return replace(presets.FOR_FEW_PAIRS, preset=presets.FOR_FEW_PAIRS_OTHERWISE.preset)
-    return presets.FOR_FEW_PAIRS
+        return replace(defaults, preset=presets.FOR_FEW_PAIRS_OTHERWISE.preset)
+    return defaults

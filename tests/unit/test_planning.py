@@ -120,6 +120,26 @@ def test_on_a_large_corpus_none_has(plan, monkeypatch):
     assert stages_of(made) == [([], 0)] * 3 and flags_of(trainings(made)[0])["dropout"] == "0.1"
 
 
+@pytest.mark.parametrize("lang", ["yor", "tha"])
+@pytest.mark.parametrize(
+    ("pairs", "decay"), [(5000, ["0.3"]), (5001, ["0.1"]), (50_000, ["0.1"]), (50_001, [])]
+)
+def test_the_weights_decay_less_on_more_pairs(tmp_path, lang, pairs, decay):
+    word = {"en": "water", "yor": "omi", "tha": "น้ำ"}
+    for side in ("en", lang):
+        lines = (f"{word[side]} {number}\n" for number in range(pairs))
+        (tmp_path / f"train.{side}").write_text("".join(lines), encoding="utf-8")
+    text = ["-s", "en", "-t", lang, "--trainpref", tmp_path / "train"]
+    shared = checking.check(experiment(*text, "--out", tmp_path / "out")).experiment.shared_settings
+    assert [x.partition("=")[2] for x in shared if x.startswith("weight-decay=")] == decay
+
+
+def test_a_prepared_folder_is_counted_too(plan, monkeypatch):
+    monkeypatch.setattr(presets, "MOST_PAIRS_FOR_STRONG_DECAY", 100)
+    made = plan("--method baseline,recommended")
+    assert [flags_of(each)["weight-decay"] for each in trainings(made)] == ["0.1"] * 4
+
+
 def test_with_separate_dictionaries_none_has_a_first_stage(plan, separate_data):
     made = plan("--method baseline,recommended", data=separate_data)
     assert stages_of(made) == [([], 2)] * 2

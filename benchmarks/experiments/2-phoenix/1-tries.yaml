@@ -1,8 +1,8 @@
 # PHOENIX-2014T, from glosses to German, scored on its tokens as they are given.
 method:
-  - recommended
-  - recommended@epochs=80
-  # Its training loss stays as high as its validation loss, so it may be held back too much.
+  # The weight decay of smaller corpora, with which the training loss stays as high as validation's.
+  - recommended@weight-decay=0.3
+  - recommended@weight-decay=0.3@epochs=80
   - recommended@weight-decay=0.1
   - baseline@weight-decay=0.1
 validate-only: true

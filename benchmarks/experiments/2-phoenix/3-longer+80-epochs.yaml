@@ -1,5 +1,5 @@
 # Twice the training, which gained 1 BLEU on validation.
-method: [recommended@epochs=80]
+method: [recommended@weight-decay=0.3@epochs=80]
 noise: none
 
 source-lang: gloss

@@ -1,5 +1,5 @@
 # Less weight decay gained on PHOENIX's validation set, and this corpus is about as large.
-method: [recommended@weight-decay=0.1, baseline@weight-decay=0.1]
+method: [recommended@weight-decay=0.1]
 validate-only: true
 noise: none
 

@@ -1,4 +1,4 @@
-# The training pairs alone, of which `compare` holds some out. No setting is tuned.
+# The training pairs alone, of which `compare` holds some out.
 method: [baseline, recommended]
 seeds: 2
 noise: none

@@ -1,9 +1,0 @@
-# Less weight decay gained on PHOENIX's validation set, and this corpus is about as large.
-method: [recommended@weight-decay=0.1, baseline@weight-decay=0.1]
-validate-only: true
-noise: none
-
-source-lang: es
-target-lang: hch
-trainpref: train
-metric: chrf++
