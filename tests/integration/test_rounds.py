@@ -1,6 +1,7 @@
 """`compare` with text without translations, and one model for both directions."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +14,7 @@ from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
 from fairseq_advaug.corpus.trained_on import TrainedOn
 from fairseq_advaug.experiments.stages.rounds import Outcome, Round
+from fairseq_advaug.experiments.stages.training import Position
 from fairseq_advaug.experiments.stages.validating import Validator
 
 # An untrained model's scores are noise. By these, the first round helps and the second does not.
@@ -64,6 +66,32 @@ def test_each_round_starts_from_the_last_and_one_that_does_not_help_ends_them(fi
     assert "round2: 1.50 on validation, after 2.00, so it is not kept" in finished[2].stderr
     assert settings["round1"]["optimization"]["lr"] == [0.003, 0.001]
     assert "train1" not in (run / "train.log").read_text()  # It ends on the real pairs.
+
+
+def test_the_cost_of_a_run_includes_a_round_that_was_not_kept(run):
+    clocks = {"round1": 1000, "round2": 5000}
+    (run / "round2/round.json").unlink()
+
+    def position(path, real=Position.of):
+        found = real(path)
+        return replace(found, seconds=clocks.get(path.resolve().parent.name, found.seconds))
+
+    with mock.patch.object(Position, "of", position):
+        compare("--validate-only")
+    assert 4000 < Outcome.load(run / "round2/round.json").further_seconds < 5000
+
+
+@pytest.mark.parametrize(
+    ("score", "kept", "words"),
+    [
+        (30.3, 0, "a tie with no lower loss, so it is not kept, and the rounds end"),
+        (29.9, 1, "a tie with a lower loss, so it is kept"),
+        (31, 1, "so it is kept"),
+    ],
+)
+def test_the_log_says_why_a_round_is_kept_or_not(score, kept, words):
+    (note,) = Round.notes(mock.Mock(outcome=lambda: Outcome([30, score], kept)))
+    assert note.endswith(f"after 30.00, {words}")
 
 
 def test_each_direction_learns_to_write_the_real_text_from_a_tagged_source(run):

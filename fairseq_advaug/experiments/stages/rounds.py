@@ -12,7 +12,7 @@ from fairseq_advaug.common.versioned import Format
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.corpus.record import RECORD_NAME
 from fairseq_advaug.corpus.synthetic_pairs import add_both_directions
-from fairseq_advaug.experiments.stages.training import LAST, Training
+from fairseq_advaug.experiments.stages.training import LAST, Position, Training
 from fairseq_advaug.experiments.stages.validating import Validator
 
 KEPT = "kept.pt"  # A link to the best model of the series so far.
@@ -27,7 +27,8 @@ class Outcome:
 
     scores: list[float]  # On validation: before the first round, and after each that has run.
     kept_rounds: int = 0
-    further_seconds: float = 0  # Of translating, which the clock in a checkpoint lacks.
+    # What the kept model's clock lacks: translating, and training in a round that was not kept.
+    further_seconds: float = 0
 
     @property
     def has_ended(self) -> bool:
@@ -36,6 +37,10 @@ class Outcome:
     @classmethod
     def load(cls, path: Path) -> "Outcome":
         return _FORMAT.read(path, lambda stored, _: cls(**stored))
+
+
+def _is_tie(score: float, before: float) -> bool:
+    return abs(score - before) < _TIE * before
 
 
 @dataclass(kw_only=True, eq=False)
@@ -68,7 +73,12 @@ class Round(Training):
             return []
         before, after = outcome.scores[-2:]
         verdict = "it is not kept, and the rounds end" if outcome.has_ended else "it is kept"
-        return [f"{self.name}: {after:.2f} on validation, after {before:.2f}, so {verdict}"]
+        if _is_tie(after, before):
+            loss = "no lower" if outcome.has_ended else "a lower"
+            verdict = f"a tie with {loss} loss, so {verdict}"
+        else:
+            verdict = f"so {verdict}"
+        return [f"{self.name}: {after:.2f} on validation, after {before:.2f}, {verdict}"]
 
     def run(self) -> None:
         if isinstance(self.start, Round):
@@ -77,18 +87,20 @@ class Round(Training):
             outcome = Outcome([self.validator.score(self.start_model)])
         model = self.start_model
         if not outcome.has_ended:
-            outcome = replace(outcome, further_seconds=outcome.further_seconds + self._translate())
+            seconds = outcome.further_seconds + self._translate()
             score = self._train()
             if self._is_better(score, outcome.scores[-1]):
                 outcome, model = replace(outcome, kept_rounds=len(outcome.scores)), self._last
-            outcome = replace(outcome, scores=[*outcome.scores, score])
+            elif self._last.exists():
+                seconds += Position.of(self._last).seconds - Position.of(model).seconds
+            outcome = replace(outcome, scores=[*outcome.scores, score], further_seconds=seconds)
         (link := self.folder / KEPT).unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(model.resolve(), self.folder.resolve()))
         _FORMAT.save(self.folder / OUTCOME_NAME, asdict(outcome))
 
     def _is_better(self, score: float, before: float) -> bool:
         """The loss breaks a tie, as part of a round's gain shows only after the real pairs."""
-        if abs(score - before) >= _TIE * before:
+        if not _is_tie(score, before):
             return score > before
         earlier, now = (read_checkpoint(x)["extra_state"] for x in (self.start_model, self._last))
         return bool((now["val_loss"] or math.inf) < (earlier["val_loss"] or math.inf))
