@@ -143,7 +143,12 @@ def _with_back_translation(experiment: Experiment) -> Experiment:
         raise UsageError(f"{experiment.data} already has a train1; name the folder of real pairs")
     if not is_joined or any(experiment.out.glob("reverse/checkpoint*.pt")):
         epochs = epochs or presets.REVERSE_EPOCHS
-    usual = presets.PLAIN_GENERATION if epochs else presets.GENERATION_IN_ROUNDS
+    if epochs:
+        usual = presets.PLAIN_GENERATION
+    elif experiment.monolingual and experiment.source_monolingual:
+        usual = presets.GENERATION_OF_BOTH_LANGUAGES
+    else:
+        usual = presets.GENERATION_OF_ONE_LANGUAGE
     upsample = experiment.upsample or (1 if epochs else presets.UPSAMPLING_IN_ROUNDS)
     generation = experiment.generation or usual
     return replace(experiment, reverse_epochs=epochs, generation=generation, upsample=upsample)

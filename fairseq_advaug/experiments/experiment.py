@@ -127,8 +127,9 @@ class BackTranslationOptions:
     round_epochs: int = _option(8, "of each round")
     generation: str | None = _option(
         None,
-        f"the search (default: {presets.GENERATION_IN_ROUNDS}, or {presets.PLAIN_GENERATION} with "
-        "a reverse model)",
+        f"the search (default: {presets.GENERATION_OF_BOTH_LANGUAGES} with text of both languages, "
+        f"{presets.GENERATION_OF_ONE_LANGUAGE} with that of one, and {presets.PLAIN_GENERATION} "
+        "with a reverse model)",
         choices=presets.GENERATIONS,
     )
     upsample: int | None = _option(

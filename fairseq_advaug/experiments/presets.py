@@ -109,7 +109,9 @@ GENERATIONS = {  # The flags of fairseq-interactive for each kind of back-transl
     "sampling": "--beam 1 --sampling",
     "top10": "--beam 1 --sampling --sampling-topk 10",
 }
-GENERATION_IN_ROUNDS, PLAIN_GENERATION, REVERSE_EPOCHS = "greedy", "beam+noise", 30
+PLAIN_GENERATION, REVERSE_EPOCHS = "beam+noise", 30
+# In rounds. Samples teach more as sources, but with one language's text they are targets too.
+GENERATION_OF_BOTH_LANGUAGES, GENERATION_OF_ONE_LANGUAGE = "top10", "greedy"
 UPSAMPLING_IN_ROUNDS = 2
 SENTENCES_A_PAIR, LEAST_SENTENCES = 5, 20_000  # Of each language's text without translations.
 STANDARD_NOISE = ("typos:0.15", "uppercase:1", "diacritics:1", "punctuation:1", "spacing:0.1")

@@ -135,7 +135,7 @@ def test_a_further_test_set_is_refused_only_if_the_text_had_it(run):
     compare(
         "--test", "old", "learnt.src", "learnt.tgt", fails="trained on 3 lines of the set 'old'"
     )
-    compare("--generation", "top10", fails="made with --generation greedy")
+    compare("--generation", "greedy", fails="made with --generation top10")
     Path("more.src").write_text(Path("new.src").read_text())
     compare(fails="another file 1 of text in src")
 

@@ -140,6 +140,19 @@ def test_a_prepared_folder_is_counted_too(plan, monkeypatch):
     assert [flags_of(each)["weight-decay"] for each in trainings(made)] == ["0.1"] * 4
 
 
+@pytest.mark.parametrize(
+    ("options", "generation"),
+    [
+        ("--monolingual {0}.tgt --source-monolingual {0}.src", "top10"),
+        ("--monolingual {0}.tgt", "greedy"),
+        ("--source-monolingual {0}.src", "greedy"),
+        ("--monolingual {0}.tgt --reverse-epochs 3", "beam+noise"),
+    ],
+)
+def test_the_rounds_sample_only_what_no_direction_learns_to_write(check, text, options, generation):
+    assert check(options.format(text / "train")).experiment.generation == generation
+
+
 def test_with_separate_dictionaries_none_has_a_first_stage(plan, separate_data):
     made = plan("--method baseline,recommended", data=separate_data)
     assert stages_of(made) == [([], 2)] * 2

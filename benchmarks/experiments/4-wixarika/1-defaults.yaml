@@ -1,5 +1,6 @@
 # The training pairs alone, of which `compare` holds some out. No setting is tuned.
-method: [baseline, recommended]
+# The baseline has the weight decay of smaller corpora, and has not been run with its default.
+method: [baseline@weight-decay=0.3, recommended]
 seeds: 2
 noise: none
 

@@ -1,7 +1,7 @@
-# The default search is greedy.
+# With text of both languages, the default is to sample.
 method: [recommended]
 validate-only: true
-generation: top10
+generation: greedy
 
 source-lang: de
 target-lang: en
