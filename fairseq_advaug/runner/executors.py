@@ -1,11 +1,13 @@
 """Where stages run: in processes on this machine, side by side over its cores and GPUs."""
 
 import contextlib
+import functools
 import itertools
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
@@ -16,8 +18,8 @@ from fairseq_advaug.runner.resources import Resources
 from fairseq_advaug.runner.stage import Stage
 from fairseq_advaug.runner.worker import Work
 
-# A server that has done the imports saves each stage some seconds. CUDA does not survive a fork.
-START_METHODS = {"cpu": "forkserver", "cuda": "spawn"}
+# A server that has done the imports saves each stage some seconds. It sees no GPU.
+FORKING = "forkserver"
 _PRELOADED = ["fairseq_cli.train", "fairseq_advaug", "sacremoses"]
 _DEVICES = "CUDA_VISIBLE_DEVICES"
 
@@ -72,14 +74,38 @@ class LocalExecutor:
         if (slot := next(free, None)) is None:
             return None
         devices = self._devices[slot] if stage.is_heavy else ""
-        context: Any = multiprocessing.get_context(START_METHODS["cuda" if devices else "cpu"])
-        multiprocessing.set_forkserver_preload(_PRELOADED)
         work = Work(stage, self._user_dir, self._threads, {_DEVICES: devices})
-        process = context.Process(target=work.run_as_child)
-        with _visible(devices):
-            process.start()
-        self._slots[slot] = _Process(process)
+        # fairseq counts the GPUs as it is imported, so several need a new interpreter.
+        forks = not devices or (self.gpus == 1 and _fork_can_use(devices))
+        self._slots[slot] = _Process(_started(work.run_as_child, None if forks else devices))
         return self._slots[slot]
+
+
+def _started(work: Callable[[], None], devices_of_new_interpreter: str | None) -> BaseProcess:
+    context: Any = multiprocessing.get_context("spawn" if devices_of_new_interpreter else FORKING)
+    multiprocessing.set_forkserver_preload(_PRELOADED)
+    process: BaseProcess = context.Process(target=work)
+    with _visible(devices_of_new_interpreter or ""):
+        process.start()
+    return process
+
+
+@functools.cache
+def _fork_can_use(device: str) -> bool:
+    """Some libraries start CUDA as they are imported, and then it does not work in a fork."""
+    process = _started(functools.partial(_compute_on, device), None)
+    process.join()
+    return process.exitcode == 0
+
+
+def _compute_on(device: str) -> None:
+    import torch
+
+    os.environ[_DEVICES] = device
+    try:
+        torch.ones(1, device="cuda").item()
+    except (RuntimeError, AssertionError):
+        sys.exit(1)
 
 
 @contextlib.contextmanager

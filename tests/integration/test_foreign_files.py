@@ -40,7 +40,7 @@ RUNS = {
 @pytest.fixture
 def places(data, text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(executors.START_METHODS, "cpu", "fork")
+    monkeypatch.setattr(executors, "FORKING", "fork")
     monkeypatch.setattr(figures, "draw", mock.Mock(return_value=b"<svg/>"))  # It takes seconds.
     for lang in ("src", "tgt"):
         lines = (text / f"train.{lang}").read_text().splitlines(keepends=True)

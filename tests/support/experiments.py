@@ -55,7 +55,7 @@ def command(name, *options, flags=(), fails=None, standard_noise=False, shared="
     """
     options = (*["--shared-settings", shared] * bool(shared), *options)
     with (
-        mock.patch.dict(executors.START_METHODS, cpu="fork"),
+        mock.patch.object(executors, "FORKING", "fork"),
         mock.patch.object(noise, "STANDARD_NOISE", STANDARD_NOISE if standard_noise else ()),
         mock.patch.object(figures, "draw", return_value=b"<svg/>"),  # It would take seconds.
         contextlib.redirect_stdout(io.StringIO()) as stdout,

@@ -125,7 +125,7 @@ if __name__ == "__main__":
         Path(name).write_text(CLIENT.format(python=sys.executable))
         Path(name).chmod(0o755)
     warm_up()
-    executors.START_METHODS["cpu"] = "fork"
+    executors.FORKING = "fork"
     gc.freeze()
     subprocess.run = through_stand_in
     with socket.socket(socket.AF_UNIX) as listener:

@@ -34,6 +34,7 @@ def heavy_stage(out, name="run", kind=Stage):
 def test_a_run_has_one_gpu_unless_the_user_says(tmp_path, monkeypatch, asked, devices):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7,8")
     monkeypatch.setattr(gpus, "usable_gpus", lambda: (0, 1, 3, 4))
+    monkeypatch.setattr(executors, "_fork_can_use", lambda _: False)
     executor, seen = executor_for(Resources(**asked)), []
     with mock.patch("multiprocessing.get_context") as context:
         start = context.return_value.Process.return_value.start
@@ -42,6 +43,27 @@ def test_a_run_has_one_gpu_unless_the_user_says(tmp_path, monkeypatch, asked, de
     assert seen == devices and started[-1] is None and executor.gpus == asked.get("gpus", 1)
     assert context.call_args.args == ("spawn",)
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,5,6,7,8"
+
+
+@dataclass(kw_only=True, eq=False)
+class NamesItsDevices(Stage):
+    def run(self):
+        (self.out / self.name).write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+
+
+def test_a_stage_with_one_gpu_is_forked_if_cuda_works_in_a_fork(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
+    monkeypatch.setattr(gpus, "usable_gpus", lambda: (0, 1))
+    monkeypatch.setattr(executors, "FORKING", "fork")
+    monkeypatch.setattr(executors, "_fork_can_use", executors._fork_can_use.__wrapped__)
+    with mock.patch("torch.ones", side_effect=RuntimeError("cannot re-initialize CUDA")):
+        assert not executors._fork_can_use("4")
+    with mock.patch("torch.ones"), mock.patch("multiprocessing.context.SpawnProcess.start") as new:
+        stages = [heavy_stage(tmp_path, name, NamesItsDevices) for name in "ab"]
+        run_stages(stages, executor_for(Resources()))
+        assert [(tmp_path / name).read_text() for name in "ab"] == ["4", "5"] and not new.called
+        executor_for(Resources(gpus=2)).start(heavy_stage(tmp_path))
+        assert new.called
 
 
 def test_a_gpu_that_torch_counts_but_cannot_use_gives_the_cpu(tmp_path, monkeypatch, caplog):
@@ -76,7 +98,7 @@ class ChoosesRanks(Stage):
 def test_within_a_slurm_job_local_runs_lay_out_their_own_ranks(tmp_path, monkeypatch):
     for name in ("JOB_ID", "JOB_NODELIST", "STEP_NODELIST"):
         monkeypatch.setenv(f"SLURM_{name}", "7")
-    monkeypatch.setitem(executors.START_METHODS, "cpu", "fork")
+    monkeypatch.setattr(executors, "FORKING", "fork")
     stages = [heavy_stage(tmp_path, name, ChoosesRanks) for name in "abc"]
     run_stages(stages, executor_for(Resources(jobs=3, gpus=0)))
     addresses = {(tmp_path / name).read_text() for name in "abc"}

@@ -36,7 +36,7 @@ class KeptCopy(Copy, KeptStage):
 
 @pytest.fixture(autouse=True)
 def forking():
-    with mock.patch.dict(executors.START_METHODS, cpu="fork"):
+    with mock.patch.object(executors, "FORKING", "fork"):
         yield
 
 
