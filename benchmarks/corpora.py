@@ -36,6 +36,8 @@ CORPORA = {
     "yoruba": _splits("mafand", "en yor", train="dev"),
     "chren": _splits("chren", "chr en", **_PLAIN) | {"news.en": Lines("chren/mono.en")},
     "multi30k-en-de": _splits("multi30k/tok", "en de", **_MULTI30K),
+    "multi30k-1k": _splits("multi30k", "en de", 1000, **_MULTI30K)
+    | {"misspellings.en": Lines("typos/en.natural")},
 }
 # Some copies of these corpora end each reference so, and papers do not always say which they used.
 OPTIONAL_ENDINGS = {"phoenix": " ."}

@@ -28,6 +28,7 @@ from scores import SCORES, Row, add_scores, key_of, read_scores
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "fairseq_advaug"
+_SINGLE_FILES = ("monolingual", "source-monolingual", "misspellings")
 # The stages that no method changes: the LMs, and the noisy test sets.
 _SHARED = ("*lm", "text/noisy-*", "stages/noisy-*.json")
 
@@ -86,7 +87,7 @@ def listed_runs(experiments: Path) -> Iterator[Run]:
         stems = [options[key] for key in ("trainpref", "validpref", "testpref") if key in options]
         text = [f"{x}.{options[side]}" for x in stems for side in ("source-lang", "target-lang")]
         text += [name for _, *names in options.get("test", []) for name in names]
-        text += [options[key] for key in ("monolingual", "source-monolingual") if key in options]
+        text += [options[key] for key in _SINGLE_FILES if key in options]
         for seed, method in product(range(1, options.get("seeds", 1) + 1), options["method"]):
             yield Run(file, method, seed, is_try, metric, tuple(text))
 
