@@ -25,12 +25,13 @@ from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, w
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.fairseq_patches.update_time import STOCK_METHODS
+from fairseq_advaug.graphs import library
 from fairseq_advaug.model.execution import has_bf16
 from fairseq_advaug.ops.attention import without_cudnn
 
 HEADLINE = ["clean", "sca", "aut-simcut", "advaug"]
 WORDS = {"tiny": 4000, "iwslt": 10_000, "base": 32_000}
-# A graph is captured at its shape's second batch, and checked at the third.
+# Here a graph is captured at its shape's second batch, and checked at the third.
 WARM_UP_PASSES = {"off": 1, "auto": 3}
 
 
@@ -73,16 +74,19 @@ def _write_profile(path: Path, cuda: bool, update: Any) -> None:
 def measure(run: Run, flags: list[str], args: argparse.Namespace, profile: Path | None) -> Cost:
     cuda, warm_up = args.device == "cuda", WARM_UP_PASSES[run.graphs]
     _repeat_a_sample(args.batches, warm_up + args.passes)
+    library.BATCHES_BEFORE_CAPTURE = 2
     for (owner, name), method in STOCK_METHODS.items() if run.method == "stock" else ():
         setattr(owner, name, method)
     stock_step, clock, tokens, messages, peak = Trainer.train_step, [], [], [], []
-    at_start = _peak_resident()
+    at_start, typical = _peak_resident(), []
 
     def timed_step(trainer: Trainer, samples: list[Any]) -> Any:
         if not clock:
             clock.append(time.perf_counter())
         log = stock_step(trainer, samples)
         tokens.append(samples[0]["ntokens"])
+        if len(tokens) == args.batches // 2 + 1:  # Its sentences have the median length.
+            typical.extend(samples)
         if len(tokens) % args.batches == 0:
             if cuda:
                 torch.cuda.synchronize()
@@ -91,7 +95,7 @@ def measure(run: Run, flags: list[str], args: argparse.Namespace, profile: Path 
             # Reserved, since the memory of graphs does not count as allocated.
             peak.append(torch.cuda.max_memory_reserved() if cuda else _peak_resident() - at_start)
             if profile:
-                _write_profile(profile, cuda, lambda: stock_step(trainer, samples))
+                _write_profile(profile, cuda, lambda: stock_step(trainer, typical))
         return log
 
     Trainer.train_step = timed_step

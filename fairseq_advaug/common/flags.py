@@ -51,7 +51,7 @@ class SharedConfig:
     )
     advaug_bf16: bool = setting(False, "compute in bf16, with fp32 weights, on a CPU or CUDA")
     advaug_graphs: GRAPHS = setting(  # type: ignore[valid-type]
-        "off", "auto replays each step on a GPU as one CUDA graph, or logs why it cannot"
+        "auto", "auto replays each step on a GPU as one CUDA graph, or logs why it cannot"
     )
     advaug_protect: str = setting(
         "", "symbols that are never replaced, moved or proposed, with commas; * is a wildcard"

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+_STEPS_OF_ROOM = 3
+
 
 class Capturer:
     def __init__(self) -> None:
@@ -15,6 +17,17 @@ class Capturer:
     @staticmethod
     def works_on(device: torch.device) -> bool:
         return device.type == "cuda"
+
+    @staticmethod
+    def has_room() -> bool:
+        """After an eager step, whose peak is known since fairseq resets it before each update.
+
+        Graphs keep a step's memory to themselves. Validation and eager steps need as much again,
+        and running out in the former would end the run.
+        """
+        kept = torch.cuda.memory_allocated()
+        unused = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - kept
+        return unused > _STEPS_OF_ROOM * (torch.cuda.max_memory_allocated() - kept)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

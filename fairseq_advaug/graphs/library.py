@@ -1,9 +1,9 @@
 """A graph for each shape of batch, and the checks that keep it honest.
 
-A shape's first batch runs eagerly, which fills the caches. After its second, the step is audited
-and captured. The third runs both ways, as do later ones at growing intervals, and training takes
-the eager result. Those have other sentences, draws and updates than the capture had, so whatever
-was frozen into the graph shows.
+A shape's first batches run eagerly, which fills the caches. Then the step is audited and captured.
+The next batch runs both ways, as do later ones at growing intervals, and training takes the
+eager result. Those have other sentences, draws and updates than the capture had, so whatever was
+frozen into the graph shows.
 """
 
 import logging
@@ -28,9 +28,13 @@ Learn = Callable[[Sample], Outcome]
 Shape = tuple[torch.Size, ...]
 
 MOST_GRAPHS = 100
+BATCHES_BEFORE_CAPTURE = (
+    8  # Of a shape. A capture takes a dozen steps' time, so rare ones get none.
+)
 CHECK_INTERVAL_GROWTH = 8
 TOLERANCE = 0.01
 _ATTEMPTS = 3
+_LACK_OF_MEMORY = "the GPU has too little memory for them"
 
 
 class _Graph:
@@ -38,7 +42,7 @@ class _Graph:
         self._sample = utils.apply_to_sample(torch.clone, sample)
         self._slots = Slots(sent, sample["target"].device)
         self._audit = Audit(sample["target"].device)
-        self.next_check = 3  # In batches of its shape.
+        self.next_check = BATCHES_BEFORE_CAPTURE + 1  # In batches of its shape.
 
     def audit(self, learn: Learn, capturer: cuda.Capturer) -> None:
         with capturer.refusing_waits(), self._slots.noting_recipes(), self._audit:
@@ -84,7 +88,7 @@ class Library:
         except torch.OutOfMemoryError:
             if not self._graphs and not self._is_due(shape):
                 raise  # Graphs have no part in it.
-        self._give_up("the GPU has too little memory for them")
+        self._give_up(_LACK_OF_MEMORY)
         utils.set_rng_state(start)
         return self.run_eagerly(learn, sample)
 
@@ -93,12 +97,14 @@ class Library:
             return learn(sample)
 
     def _is_due(self, shape: Shape) -> bool:
-        has_room = len(self._graphs) < MOST_GRAPHS and not self._has_given_up
-        return has_room and self._batches[shape] > 1
+        takes_more = len(self._graphs) < MOST_GRAPHS and not self._has_given_up
+        return takes_more and self._batches[shape] >= BATCHES_BEFORE_CAPTURE
 
     def _run_and_capture(self, learn: Learn, sample: Sample, shape: Shape) -> Outcome:
         with sent_one_by_one(sample["target"].device) as sent:
             outcome = learn(sample)
+        if self._is_due(shape) and not self._graphs and not self._capturer.has_room():
+            self._give_up(_LACK_OF_MEMORY)
         if self._is_due(shape):
             outcome, end = outcome.copy(), utils.get_rng_state()
             self._add(learn, _Graph(sample, sent), shape)

@@ -1,8 +1,7 @@
-"""What keeps a whole run from graphs, and can be told before its first step."""
+"""What keeps a whole run on a GPU from graphs, and can be told before its first step."""
 
 from typing import Any
 
-import torch
 from fairseq.criterions.cross_entropy import CrossEntropyCriterion
 from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.distributed import LegacyDistributedDataParallel, ModuleProxyWrapper
@@ -11,17 +10,12 @@ from fairseq.tasks import FairseqTask
 from torch import nn
 
 from fairseq_advaug.common.registry import is_built_in
-from fairseq_advaug.graphs import cuda
 from fairseq_advaug.model.paths import uncovered_option
 from fairseq_advaug.model.pretrained.stacks import PretrainedEncoder
 
 
-def obstacle(
-    task: Any, model: nn.Module, criterion: nn.Module, optimizer: Any, device: torch.device
-) -> str | None:
+def obstacle(task: Any, model: nn.Module, criterion: nn.Module, optimizer: Any) -> str | None:
     """A clause for the log, or None."""
-    if not cuda.Capturer.works_on(device):
-        return "it is not on a GPU"
     if isinstance(optimizer, AMPOptimizer):
         return "--amp cannot be captured; use --fp16 or --advaug-bf16"
     if not is_built_in(type(task)) and type(task).train_step is not FairseqTask.train_step:

@@ -42,12 +42,9 @@ class GraphedStep:
         **of_other_tasks: Any,
     ) -> Result:
         if self._is_possible is None:
-            reason = obstacle(self._task, model, criterion, optimizer, sample["target"].device)
-            self._is_possible = reason is None
-            if reason is None:
+            self._is_possible = self._can_capture(model, criterion, optimizer)
+            if self._is_possible:
                 self._start(model, criterion)
-            else:
-                logger.warning(f"training runs without graphs, as {reason}")
         if not self._is_possible:
             return self._step(
                 sample, model, criterion, optimizer, update_num, ignore_grad, **of_other_tasks
@@ -68,6 +65,13 @@ class GraphedStep:
             loss, log = outcome.loss_and_log()
         size = len(sample["target"]) if criterion.sentence_avg else sample["ntokens"]
         return loss, size, log | {"ntokens": sample["ntokens"], "sample_size": size}
+
+    def _can_capture(self, model: nn.Module, criterion: nn.Module, optimizer: Any) -> bool:
+        if not cuda.Capturer.works_on(next(model.parameters()).device):
+            return False
+        if reason := obstacle(self._task, model, criterion, optimizer):
+            logger.info(f"training runs without graphs, as {reason}")
+        return reason is None
 
     def _start(self, model: nn.Module, criterion: nn.Module) -> None:
         self._max_tokens = self._cfg.advaug_max_tokens

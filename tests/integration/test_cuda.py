@@ -29,7 +29,7 @@ from harness import (
 )
 from methods import METHODS, every_method, without_dropout
 from ranks import assert_ranks_learn_as_one
-from recorder import recorded_graphs
+from recorder import capturing_early, recorded_graphs
 
 import fairseq_advaug
 from fairseq_advaug.errors import UsageError
@@ -56,8 +56,9 @@ def gpu_branches(request):
 
 
 @pytest.fixture
-def graphs():
-    with recorded_graphs() if REHEARSES_CUDA else contextlib.nullcontext():
+def graphs(caplog):
+    caplog.set_level("INFO")
+    with recorded_graphs() if REHEARSES_CUDA else capturing_early():
         yield "--advaug-graphs=auto"
 
 
@@ -174,13 +175,24 @@ def test_graphs_train_through_overflows_and_a_resume(data, lms, tmp_path, precis
     assert last_losses("graphs") == pytest.approx(expected, rel=0.03)
 
 
+@no_rehearsal
+def test_a_gpu_without_room_for_graphs_trains_without_them(data, graphs, caplog):
+    trainee = Trainee(data, *ADVAUG, graphs, device=DEVICE)
+    batch = trainee.batch(range(200))
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    with mock.patch("torch.cuda.mem_get_info", return_value=(0, 0)):
+        losses = [trainee.learn(batch, seed=1)[0].item() for _ in range(4)]
+    assert "too little memory" in caplog.text and "captured" not in caplog.text
+    assert losses[3] == pytest.approx(losses[0], rel=1e-3)
+
+
 def test_a_graph_holds_a_batch_of_real_size(data, lms, graphs, caplog):
     """Beyond 3,072 tokens, the backward of an embedding is another kernel, which sorts."""
     flags = [*METHODS["sca+advaug"](lms), graphs]
     trainee = Trainee(data, *flags, device=DEVICE, dtype=torch.float16)
     batch = trainee.batch(range(20 if REHEARSES_CUDA else 200))
-    with caplog.at_level("INFO"):
-        losses = [trainee.learn(batch, seed=seed)[0].item() for seed in (1, 2, 3, 1)]
+    losses = [trainee.learn(batch, seed=seed)[0].item() for seed in (1, 2, 3, 1)]
     assert "captured graph 1" in caplog.text and "without graphs" not in caplog.text
     assert losses[3] == pytest.approx(losses[0], rel=1e-3)
 

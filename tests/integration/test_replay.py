@@ -26,10 +26,16 @@ from recorder import recorded_graphs
 from torch.nn.parallel import DistributedDataParallel
 
 from fairseq_advaug.api import Inputs, Side, Term, View, register_term
-from fairseq_advaug.graphs import library, shapes
+from fairseq_advaug.graphs import cuda, library, shapes
 
-GRAPHS = ["--advaug-graphs=auto", "--encoder-layers=1", "--decoder-layers=1"]
+SHALLOW = ["--encoder-layers=1", "--decoder-layers=1"]
+EAGER = "--advaug-graphs=off"
 CHANGING = [*terms("clean,aut:ramp=20:share=0.75,adv:ramp=9"), "--advaug-curriculum-half-life=4"]
+
+
+@pytest.fixture(autouse=True)
+def whole_log(caplog):
+    caplog.set_level(logging.INFO)
 
 
 @pytest.fixture
@@ -77,7 +83,7 @@ def learned(folder):
 
 @every_method
 def test_replays_learn_as_eager_steps_do(data, lms, method, recordings, caplog):
-    flags = [*method(lms), *GRAPHS]
+    flags = [*method(lms), *SHALLOW]
     flags += ["--advaug-curriculum-half-life=4"] * ("advaug" in flags)
     # Joined or not, two pairs give two shapes by themselves.
     sizes = (2,) * 16 if any("join" in flag for flag in flags) else (2, 3) * 4
@@ -96,14 +102,14 @@ def test_replays_learn_as_eager_steps_do(data, lms, method, recordings, caplog):
     ids=["ramps", "bf16", "learned positions"],
 )
 def test_replays_follow_the_options(data, flags, recordings):
-    assert_equal(course(Trainee(data, *flags, *GRAPHS)), eager_course(data, *flags, *GRAPHS))
+    assert_equal(course(Trainee(data, *flags, *SHALLOW)), eager_course(data, *flags, *SHALLOW))
     assert [each.replays for each in recordings] == [2, 2]
 
 
 @pytest.mark.parametrize("name", ["clean,aut,adv", "clean,simcut", "sca", "lm-sample"])
 def test_a_replayable_step_is_the_usual_one_on_a_padded_batch(data, lms, name):
     flags = without_dropout(METHODS[name](lms))
-    usual, replayable = Trainee(data, *flags), Trainee(data, *flags, GRAPHS[0])
+    usual, replayable = Trainee(data, *flags, EAGER), Trainee(data, *flags)
     batch = usual.batch()
     with recorded_graphs():
         expected = usual.learn(shapes.padded(batch, 1, 256))
@@ -114,12 +120,12 @@ def test_a_replayable_step_is_the_usual_one_on_a_padded_batch(data, lms, name):
 
 def test_the_padding_for_replays_changes_no_gradient(data, recordings):
     flags = [*terms("clean,aut"), *NO_DROPOUT]
-    usual, replayable = Trainee(data, *flags), Trainee(data, *flags, GRAPHS[0])
+    usual, replayable = Trainee(data, *flags, EAGER), Trainee(data, *flags)
     assert_same_learning(replayable.learn(usual.batch()), usual.learn(usual.batch()))
 
 
 def test_fairseq_train_replays_through_overflows_and_a_resume(data, lms, tmp_path, recordings):
-    flags = [*CHANGING, *GRAPHS, *augment("sca,typos", lms), "--disable-validation"]
+    flags = [*CHANGING, *SHALLOW, *augment("sca,typos", lms), "--disable-validation"]
     # The scale doubles with each update, so it overflows again and again.
     flags += ["--fp16", "--fp16-init-scale=4096", "--fp16-scale-window=1"]
     flags += ["--batch-size=3", "--update-freq=2"]
@@ -140,7 +146,7 @@ def test_fairseq_train_replays_through_overflows_and_a_resume(data, lms, tmp_pat
 
 
 def test_a_run_with_replays_resumes_exactly(data, tmp_path, recordings):
-    flags = [*CHANGING, *GRAPHS, "--batch-size=4", "--disable-validation"]
+    flags = [*CHANGING, *SHALLOW, "--batch-size=4", "--disable-validation"]
     for name, updates in (("whole", 10), ("broken", 5), ("broken", 10)):
         train(data, tmp_path / name, *flags, updates=updates)
     assert_equal(learned(tmp_path / "broken"), learned(tmp_path / "whole"))
@@ -149,7 +155,7 @@ def test_a_run_with_replays_resumes_exactly(data, tmp_path, recordings):
 
 def test_replays_add_up_scaled_gradients_and_a_dummy_batch_adds_none(data, recordings):
     flags, sums = [*terms("clean"), *NO_DROPOUT], []
-    for trainee in (Trainee(data, *flags, *GRAPHS), Trainee(data, *flags, *GRAPHS[1:])):
+    for trainee in (Trainee(data, *flags, *SHALLOW), Trainee(data, *flags, *SHALLOW, EAGER)):
         for index in range(6):
             optimizer = mock.Mock(backward=lambda loss, i=index: (loss * 2**i).backward())
             batch = trainee.batch(range(index, index + 3))
@@ -170,7 +176,7 @@ def extension(noise, **attributes):
         yield View(Inputs(noisy, step.original.target), [step.labels])
 
     register_term("own")(dataclass(type("Own", (Term,), {"views": views, **attributes})))
-    return [*terms("clean,own"), *GRAPHS]
+    return [*terms("clean,own"), *SHALLOW]
 
 
 @pytest.mark.parametrize(
@@ -204,13 +210,13 @@ def test_a_term_that_cannot_be_replayed_is_found_out(
 )
 def test_the_self_check_stops_a_replay_with_frozen_values(data, frozen, recordings, caplog):
     with frozen:
-        actual = course(Trainee(data, *CHANGING, *GRAPHS))
-        assert_equal(actual, eager_course(data, *CHANGING, *GRAPHS))
+        actual = course(Trainee(data, *CHANGING, *SHALLOW))
+        assert_equal(actual, eager_course(data, *CHANGING, *SHALLOW))
     assert "a replay differed from the eager step" in caplog.text
 
 
 def test_a_replay_is_checked_again_later(data, recordings, caplog):
-    trainee = Trainee(data, *terms("clean"), *GRAPHS)
+    trainee = Trainee(data, *terms("clean"), *SHALLOW)
     course(trainee, [2] * 4)
     recordings[0].replay = lambda: None
     for _ in range(3 * library.CHECK_INTERVAL_GROWTH - 4):
@@ -220,7 +226,7 @@ def test_a_replay_is_checked_again_later(data, recordings, caplog):
 
 
 def test_a_replay_that_leaves_out_the_gradient_is_found_out(data, recordings, caplog):
-    trainee = Trainee(data, *terms("clean"), *GRAPHS)
+    trainee = Trainee(data, *terms("clean"), *SHALLOW)
     course(trainee, [2] * 2)
     calls = recordings[0].calls
     calls[:] = [call for call in calls if call[0] is not torch.ops.aten.cat.out]
@@ -252,8 +258,30 @@ def test_without_memory_for_replays_training_goes_on(
     assert "too little memory" in caplog.text
 
 
+def test_nothing_is_captured_if_that_would_leave_validation_no_memory(data, recordings, caplog):
+    with mock.patch.object(cuda.Capturer, "has_room", return_value=False):
+        course(Trainee(data, *terms("clean"), *SHALLOW), [3] * 4)
+    assert not recordings and caplog.text.count("too little memory") == 1
+
+
+@pytest.mark.parametrize(("free", "has_room"), [(5, False), (7, True)])
+def test_a_capture_needs_room_for_three_steps(free, has_room):
+    """The model takes 10, and a step 3 more, which stay reserved."""
+    figures = {"memory_allocated": 10, "max_memory_allocated": 13, "memory_reserved": 13}
+    figures["mem_get_info"] = free, 99
+    with mock.patch.multiple(torch.cuda, **{k: lambda v=v: v for k, v in figures.items()}):
+        assert cuda.Capturer.has_room() == has_room
+
+
+def test_a_shape_is_captured_only_once_it_has_recurred_often(data, recordings):
+    trainee = Trainee(data, *terms("clean"), *SHALLOW)
+    with mock.patch.object(library, "BATCHES_BEFORE_CAPTURE", 4):
+        course(trainee, [2, 3] * 3 + [2] * 3)
+    assert [each.replays for each in recordings] == [2]
+
+
 def test_replays_end_when_the_weights_move(data, recordings):
-    flags = [*terms("clean"), *NO_DROPOUT, *GRAPHS]
+    flags = [*terms("clean"), *NO_DROPOUT, *SHALLOW]
     trainee, fresh = Trainee(data, *flags), Trainee(data, *flags)
     course(trainee, [3] * 4)
     for parameter, new in zip(trainee.model.parameters(), fresh.model.parameters(), strict=True):
@@ -275,15 +303,16 @@ def test_what_cannot_be_replayed_runs_as_usual_and_the_log_says_why(
 ):
     flags = flags or extension(lambda *_: 0)
     with recorded_graphs():
-        actual = course(Trainee(data, *flags, *GRAPHS), [3] * 3)
+        actual = course(Trainee(data, *flags, *SHALLOW), [3] * 3)
     with as_on_a_gpu():
-        assert_equal(actual, course(Trainee(data, *flags, *GRAPHS, "--advaug-graphs=off"), [3] * 3))
-    assert caplog.text.count(reason) == 1
+        assert_equal(actual, course(Trainee(data, *flags, *SHALLOW, EAGER), [3] * 3))
+    (said,) = [each for each in caplog.messages if "without graphs" in each]
+    assert reason in said
 
 
 @pytest.mark.parametrize("wrapper", [LegacyDistributedDataParallel, DistributedDataParallel])
 def test_only_legacy_ddp_is_replayed(data, wrapper, recordings, caplog, tmp_path):
-    trainee = Trainee(data, *terms("clean"), *GRAPHS)
+    trainee = Trainee(data, *terms("clean"), *SHALLOW)
     torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", world_size=1, rank=0)
     try:
         model = ModuleProxyWrapper(wrapper(trainee.model, process_group=None))
@@ -295,8 +324,7 @@ def test_only_legacy_ddp_is_replayed(data, wrapper, recordings, caplog, tmp_path
     assert bool(recordings) == is_legacy == ("use --ddp-backend legacy_ddp" not in caplog.text)
 
 
-def test_a_cpu_replays_nothing_and_learns_as_without_the_flag(data, caplog):
-    with caplog.at_level(logging.WARNING):
-        actual = course(Trainee(data, *ADVAUG, *GRAPHS), [3] * 3)
-    assert_equal(actual, course(Trainee(data, *ADVAUG, *GRAPHS[1:]), [3] * 3))
-    assert "is not on a GPU" in caplog.text
+def test_a_cpu_replays_nothing_and_says_nothing_of_graphs(data, caplog):
+    actual = course(Trainee(data, *ADVAUG, *SHALLOW), [3] * 3)
+    assert_equal(actual, course(Trainee(data, *ADVAUG, *SHALLOW, EAGER), [3] * 3))
+    assert not [each for each in caplog.records if "graphs" in each.name]

@@ -62,7 +62,7 @@ def training_flags(data, *flags, device="cpu"):
         *("--optimizer", "adam", "--lr", "0.003", "--label-smoothing", "0.1"),
         *("--max-tokens", "256", "--num-workers", "0", "--no-epoch-checkpoints"),
         *("--log-format", "json", "--log-interval", "1", "--distributed-world-size", "1"),
-        *(["--cpu"] if device == "cpu" else []),
+        "--cpu" if device == "cpu" else "--advaug-graphs=off",
         *map(str, flags),
     ]
 

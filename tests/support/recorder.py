@@ -11,7 +11,7 @@ from fairseq.utils import apply_to_sample
 from harness import as_on_a_gpu
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fairseq_advaug.graphs import audit, cuda
+from fairseq_advaug.graphs import audit, cuda, library
 from fairseq_advaug.graphs.audit import tensors_in
 
 
@@ -50,6 +50,10 @@ class Recording(TorchDispatchMode):
                 place.copy_(outputs[index])
 
 
+def capturing_early():
+    return mock.patch.object(library, "BATCHES_BEFORE_CAPTURE", 2)
+
+
 @contextlib.contextmanager
 def recorded_graphs():
     """While this holds, a CPU trains as a GPU with graphs does. It yields the recordings."""
@@ -57,7 +61,7 @@ def recorded_graphs():
 
     class Recorder:
         running = refusing_waits = staticmethod(contextlib.nullcontext)
-        works_on = staticmethod(lambda device: True)
+        works_on = has_room = staticmethod(lambda *_: True)
 
         def capture(self, work):
             with Recording() as recording:
@@ -72,6 +76,7 @@ def recorded_graphs():
 
     with (
         as_on_a_gpu(),
+        capturing_early(),
         mock.patch.object(cuda, "Capturer", Recorder),
         mock.patch.object(audit, "reads_values", on_a_gpu_too),
     ):
