@@ -87,8 +87,10 @@ class _Attention:
 
 
 @torch.no_grad()
-def _attention_weights(query: Tensor, key: Tensor, key_bias: Tensor) -> Tensor:
-    return attention.attention_weights(query.float(), key.float(), key_bias).mean(1)
+def _attention_weights(query: Tensor, key: Tensor, layout: Layout, mask: Tensor) -> Tensor:
+    """[B, T, S], for the source's mask [B, S]."""
+    query, key = (layout.by_sentence(each).float() for each in (query, key))
+    return attention.attention_weights(query, key, attention.key_bias(mask, key.dtype)).mean(1)
 
 
 class _Layer:
@@ -128,7 +130,7 @@ class _Layer:
             (query,) = self.cross.split(self.cross.query(rows, layout), layout)
             key_value = self.cross.key_value(memory.rows, memory.layout)
             key, value = self.cross.split(key_value, memory.layout)
-            memory.attention = partial(_attention_weights, query, key, memory.key_bias)
+            memory.attention = partial(_attention_weights, query, key, layout, memory.mask)
             return self.cross.attend((query, key, value), memory.key_bias, layout, drop)
 
         return self._residual(rows, self.cross_norm, block, drop)
@@ -144,10 +146,10 @@ class _Layer:
 class _Memory:
     """The encoder's output as the decoder reads it, and the latest attention paid to it."""
 
-    def __init__(self, states: Tensor, mask: Tensor, dtype: torch.dtype) -> None:
-        self.layout = Layout(mask)
+    def __init__(self, states: Tensor, mask: Tensor, reader: Layout, dtype: torch.dtype) -> None:
+        self.mask, self.layout = mask, Layout(mask, reader.group)
         self.rows = self.layout.pack(states).to(dtype)
-        self.key_bias = attention.key_bias(mask, dtype)
+        self.key_bias = attention.key_bias(mask, dtype, reader.group, reader.shape[1])
         self.attention: Callable[[], Tensor | None] = lambda: None
 
 
@@ -162,9 +164,11 @@ class _LeanStack:
         self.dropout = Dropout()
         self._positions: dict[nn.Module, Tensor] = {}
 
-    def _enter(self, side: Side, dropout: bool) -> tuple[Tensor, Layout, Drop]:
+    def _enter(self, side: Side, dropout: bool, keys: int = 0) -> tuple[Tensor, Layout, Drop]:
+        """`keys` is the length of the memory that the stack will read."""
         drop = self.dropout if dropout and self.module.training else _no_dropout
-        layout = Layout(side.mask)
+        group = attention.group_size(side.mask, keys, self.layers[0].own.head_width)
+        layout = Layout(side.mask, group)
         if self.module.embed_positions is None:
             values = side.embeddings * self.module.embed_scale
         else:
@@ -193,7 +197,7 @@ class _LeanStack:
 class LeanEncoder(_LeanStack):
     def __call__(self, source: Side, dropout: bool) -> Tensor:
         rows, layout, drop = self._enter(source, dropout)
-        key_bias = attention.key_bias(source.mask, self.dtype)
+        key_bias = attention.key_bias(source.mask, self.dtype, layout.group, layout.shape[1])
         for layer in self.layers:
             rows = layer.attend_to_self(rows, layout, key_bias, drop)
             rows = layer.feed_forward(rows, layout, drop)
@@ -206,12 +210,13 @@ class LeanDecoder(_LeanStack):
     def __call__(
         self, target: Side, memory: Tensor | None, source_mask: Tensor | None, dropout: bool
     ) -> Pass:
-        rows, layout, drop = self._enter(target, dropout)
-        encoded = None
+        keys = 0 if source_mask is None else source_mask.size(1)
+        rows, layout, drop = self._enter(target, dropout, keys)
+        causal_bias, encoded = attention.causal_bias(target.mask, self.dtype, layout.group), None
         if memory is not None and source_mask is not None:
-            encoded = _Memory(memory, source_mask, self.dtype)
+            encoded = _Memory(memory, source_mask, layout, self.dtype)
         for layer in self.layers:
-            rows = layer.attend_to_self(rows, layout, None, drop)
+            rows = layer.attend_to_self(rows, layout, causal_bias, drop)
             if encoded is not None:
                 rows = layer.attend_to_memory(rows, layout, encoded, drop)
             rows = layer.feed_forward(rows, layout, drop)

@@ -14,6 +14,7 @@ from fairseq_advaug.common import devices
 # Beyond this many keys its memory, which does not grow with the square, matters more.
 _MOST_KEYS_FOR_PRODUCTS = 128
 _VECTOR = 16  # A CPU's softmax is slow on rows shorter than one vector.
+_TILES = (64, 128)  # The positions of a GPU kernel's tile: the first for heads up to that width.
 
 
 @contextlib.contextmanager
@@ -31,10 +32,39 @@ def without_cudnn() -> Iterator[None]:
         torch.backends.cuda.enable_cudnn_sdp(was_enabled)
 
 
-def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
-    """[B, 1, 1, S] to add to attention scores. Its rows are aligned as CUDA's kernels want."""
-    length = mask.size(1)
-    return functional.pad(mask, (0, -length % 16)).to(dtype).log()[:, None, None, :length]
+def group_size(mask: Tensor, keys: int, head_width: int) -> int:
+    """How many sentences of mask [B, T] attend side by side, as one sequence.
+
+    A GPU's kernels take as long for a short sentence as for a whole tile of positions.
+    """
+    if devices.on_host(mask):
+        return 1
+    sentences, length = mask.size(0), max(mask.size(1), keys)
+    most = _TILES[head_width > _TILES[0]] // length
+    return max((size for size in range(2, most + 1) if sentences % size == 0), default=1)
+
+
+def key_bias(mask: Tensor, dtype: torch.dtype, group: int = 1, queries: int = 1) -> Tensor:
+    """To add to attention scores: [B, 1, 1, S] for mask [B, S], or [B / G, 1, G * T, G * S]."""
+    if group == 1:
+        return _as_bias(mask[:, None], dtype)
+    is_own = torch.eye(group, dtype=torch.bool, device=mask.device)[:, None, :, None]
+    visible = mask.unflatten(0, (-1, 1, 1, group)) & is_own.expand(-1, queries, -1, -1)
+    return _as_bias(visible.flatten(3).flatten(1, 2), dtype)
+
+
+def causal_bias(mask: Tensor, dtype: torch.dtype, group: int) -> Tensor | None:
+    """[1, 1, G * T, G * T] for mask [B, T]. A sentence on its own needs none."""
+    if group == 1:
+        return None
+    owners = torch.arange(group * mask.size(1), device=mask.device) // mask.size(1)
+    return _as_bias((owners[:, None] == owners).tril()[None], dtype)
+
+
+def _as_bias(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    """[N, 1, T, S] from [N, T, S]. Its rows are aligned as CUDA's kernels want."""
+    keys = visible.size(2)
+    return functional.pad(visible, (0, -keys % 16)).to(dtype).log()[:, None, :, :keys]
 
 
 def attention_weights(query: Tensor, key: Tensor, bias: Tensor | None) -> Tensor:

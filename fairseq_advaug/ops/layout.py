@@ -39,11 +39,12 @@ class _Gather(torch.autograd.Function):
 class Layout:
     """Maps padded [B, L, C] to rows [R, C] and back. Unpacked pads hold arbitrary finite values.
 
-    A GPU keeps its padding: counting the real rows would make the host wait.
+    A GPU keeps its padding: counting the real rows would make the host wait. Its heads hold
+    `group` sentences one after another, so their B is smaller and their L larger by that factor.
     """
 
-    def __init__(self, mask: Tensor) -> None:
-        self.shape = mask.shape
+    def __init__(self, mask: Tensor, group: int = 1) -> None:
+        self.shape, self.group = mask.shape, group
         self.packs = devices.on_host(mask)
         self.live = LiveRows(mask) if self.packs else None
         if self.packs:
@@ -90,10 +91,15 @@ class Layout:
             if parts == 1:
                 return (flat.view(sentences, heads, length, width),)
             return flat.view(parts, sentences, heads, length, width).unbind()
+        sentences, length = sentences // self.group, length * self.group
         if parts == 1:
             return (rows.view(sentences, length, heads, width).transpose(1, 2),)
         projections = rows.view(sentences, length, parts, heads, width).unbind(2)
         return tuple(projection.transpose(1, 2) for projection in projections)
+
+    def by_sentence(self, heads: Tensor) -> Tensor:
+        """What `split_heads` would have given without groups."""
+        return heads.unflatten(2, (self.group, -1)).transpose(1, 2).flatten(0, 1)
 
     def join_heads(self, values: Tensor) -> Tensor:
         """Rows [R, H * width] from [B, H, L, width]."""

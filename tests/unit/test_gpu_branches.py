@@ -22,7 +22,7 @@ from torch.nn import functional
 
 from fairseq_advaug.model.execution import Execution
 from fairseq_advaug.model.inputs import Inputs
-from fairseq_advaug.ops import chunks
+from fairseq_advaug.ops import attention, chunks
 from fairseq_advaug.terms.base import parse_terms
 
 TERMS = ["aut", "adv", "mixup", "advgen", "miyato", "simcut", "rdrop", "agree"]
@@ -91,6 +91,36 @@ def test_a_stacked_pass_gives_each_view_its_own_attention(data, encoded):
         for inputs in (step.original, other):
             expected = passes.run_without_dropout(inputs).attention()
             assert_close(passes.run(inputs).attention(), expected)
+
+
+@pytest.mark.parametrize(("sentences", "groups"), [(6, {2, 3, 6}), (7, {1})])
+def test_short_sentences_attend_in_groups_as_they_do_alone(data, sentences, groups, monkeypatch):
+    trainee, sizes = Trainee(data, *ADVAUG, *NO_DROPOUT), []
+    batch, stock = trainee.batch(range(sentences)), attention.group_size
+    with as_on_a_gpu():
+        monkeypatch.setattr(attention, "group_size", lambda *_: 1)
+        alone = trainee.learn(batch)
+        monkeypatch.setattr(
+            attention, "group_size", lambda *x: sizes.append(stock(*x)) or sizes[-1]
+        )
+        assert_same_learning(trainee.learn(batch), alone)
+    assert groups & {*sizes}
+
+
+@pytest.mark.parametrize(
+    ("shape", "keys", "width", "size"),
+    [
+        ((24, 10), 0, 32, 6),
+        ((24, 10), 20, 64, 3),
+        ((24, 10), 0, 128, 12),
+        ((22, 10), 0, 32, 2),
+        ((24, 200), 0, 128, 1),
+    ],
+)
+def test_a_group_divides_the_batch_and_fits_a_tile(shape, keys, width, size):
+    assert attention.group_size(torch.ones(shape), keys, width) == 1
+    with as_on_a_gpu():
+        assert attention.group_size(torch.ones(shape), keys, width) == size
 
 
 @pytest.mark.parametrize("path", ["fast", "plain"])
