@@ -19,6 +19,7 @@ from fairseq_advaug.fairseq_patches import (  # noqa: F401
     stored_code,
     tasks,
     timed_checkpoints,
+    token_strings,
     update_count,
     update_time,
     user_dir,

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 import torch
-from fairseq.data import LanguagePairDataset
+from fairseq.data import Dictionary, LanguagePairDataset
 from harness import ADVAUG, STOCK, Trainee, as_on_a_gpu, augment, fp16_on_a_cpu, load, train
 
 from fairseq_advaug.fairseq_patches.gathered_pairs import GatheredPairs
@@ -75,3 +75,13 @@ def test_train_reaches_a_part_that_was_switched_off(data):
     model.decoder.layers[1].fc1.eval()
     assert all(each.training for each in model.train().modules())
     assert not any(each.training for each in model.eval().modules())
+
+
+def test_tokens_become_the_same_text_without_a_read_for_each():
+    dictionary = Dictionary()
+    rows = [dictionary.encode_line(line) for line in ("ọmọ@@ dé дом", "дом дом 家")]
+    rows[1][0] = dictionary.unk()
+    with mock.patch.object(torch.Tensor, "item", side_effect=AssertionError("it waits")):
+        text = dictionary.string(torch.stack(rows), "@@ ", escape_unk=True)
+    assert text == "ọmọdé дом\n<<unk>> дом 家"
+    assert dictionary.string(rows[0].tolist(), include_eos=True) == "ọmọ@@ dé дом </s>"
