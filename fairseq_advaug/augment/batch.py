@@ -29,16 +29,18 @@ class Batch:
     )
     noisy: Rows | None = None
 
+    def texts(self, pair: TokenPair) -> tuple[str, str] | None:
+        """Of its two bodies. None if one is empty, or has lost a word to <unk>."""
+        first, second = self.source.body_text(pair.source), self.target.body_text(pair.target)
+        return (first, second) if first and second else None
+
     def edited(self, pair: TokenPair, edit: Callable[[str, str], tuple[str, str]]) -> TokenPair:
         """It stays as it is if a side would get too long, or could not spell its new text."""
-        sides, rows = (self.source, self.target), (pair.source, pair.target)
-        bodies = [side.body(row) for side, row in zip(sides, rows, strict=True)]
-        first, second = self.source.text(rows[0][bodies[0]]), self.target.text(rows[1][bodies[1]])
-        if not (first and second) or (texts := edit(first, second)) == (first, second):
+        if (before := self.texts(pair)) is None or (texts := edit(*before)) == before:
             return pair
-        new = []
-        for side, row, body, text in zip(sides, rows, bodies, texts, strict=True):
-            tokens = side.tokens(text) or []
+        sides, rows, new = (self.source, self.target), (pair.source, pair.target), []
+        for side, row, text in zip(sides, rows, texts, strict=True):
+            body, tokens = side.body(row), side.tokens(text) or []
             new.append([*row[: body.start], *tokens, *row[body.stop :]])
             if not tokens or side.unk in tokens or len(new[-1]) > side.longest:
                 return pair

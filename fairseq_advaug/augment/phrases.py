@@ -5,6 +5,7 @@ meets the word in a new sentence every epoch (as in Fadaee et al. 2017).
 """
 
 import itertools
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,11 +22,12 @@ from fairseq_advaug.text.languages import UNSPACED_LETTER
 from fairseq_advaug.text.phrases import PhraseAligner
 
 Context = tuple[str | None, ...]  # The words before and after, on both sides. None is any word.
+Choices = tuple[list[Pair], list[float]]  # Phrases, and the running sum of their weights.
 
 _FEWEST_CHOICES = 20  # Of a context.
 _MOST_DRAWS = 10  # Of a phrase that suits its neighbours.
 _DOUBT = 0.1  # Added to a count, so that a rare neighbour rules nothing out.
-_ALIGNED_PAIRS, _REMEMBERED_PAIRS = 20_000, 50_000
+_ALIGNED_PAIRS, _REMEMBERED_PAIRS, _REMEMBERED_CONTEXTS = 20_000, 50_000, 200_000
 _CONTEXTS = ((), (0,), (1,), (2,), (3,), (0, 2), (1, 3))  # Which of the four words must be equal.
 
 
@@ -35,9 +37,11 @@ class Slot(NamedTuple):
     spans: tuple[slice, slice]  # Of the characters of the source and the target.
     neighbours: tuple[str, ...]
 
-    def contexts(self) -> Iterator[Context]:
-        for kept in _CONTEXTS:
-            yield tuple(word if i in kept else None for i, word in enumerate(self.neighbours))
+
+def _contexts(neighbours: tuple[str, ...]) -> list[Context]:
+    return [
+        tuple([x if i in kept else None for i, x in enumerate(neighbours)]) for kept in _CONTEXTS
+    ]
 
 
 class Agreement:
@@ -55,14 +59,15 @@ class Agreement:
         self._words = Counter((kind, word) for (kind, word, _), _ in seen)
         self._letters = Counter((kind, letter) for (kind, _, letter), _ in seen)
         self._totals = Counter(kind for (kind, _, _), _ in seen)
+        self._remembered = lru_cache(_REMEMBERED_CONTEXTS)(self._chance_of)
 
     def chance(self, before: str, phrase: str, after: str) -> float:
         """1, unless the corpus has such a meeting less than half as often as by chance."""
-        chance = 1.0
-        for kind, word, letter in _edges(before, phrase, after):
-            expected = self._words[kind, word] * self._letters[kind, letter] / self._totals[kind]
-            chance *= min(1, 2 * (self._edges[kind, word, letter] + _DOUBT) / (expected + _DOUBT))
-        return chance
+        return math.prod(itertools.starmap(self._remembered, _edges(before, phrase, after)))
+
+    def _chance_of(self, kind: int, word: str, letter: str) -> float:
+        expected = self._words[kind, word] * self._letters[kind, letter] / self._totals[kind]
+        return min(1, 2 * (self._edges[kind, word, letter] + _DOUBT) / (expected + _DOUBT))
 
 
 def _edges(before: str, phrase: str, after: str) -> list[tuple[int, str, str]]:
@@ -87,14 +92,14 @@ class PhraseTable:
                     x[0].isupper() and not y
                     for x, y in zip(entry, slot.neighbours[::2], strict=True)
                 ):
-                    for context in slot.contexts():
+                    for context in _contexts(slot.neighbours):
                         found[context][entry] += 1
         self._agreement = Agreement(
             (slot.neighbours[2], target[slot.spans[1]], slot.neighbours[3])
             for (_, target), slots in self._slots.items()
             for slot in slots
         )
-        self._choices: dict[Context, tuple[list[Pair], list[float]]] = {}
+        self._choices: dict[Context, Choices] = {}
         for context, entries in found.items():
             if len(entries) >= _FEWEST_CHOICES or not any(x is not None for x in context):
                 # A source's translations keep their shares, so that wrong links stay rare.
@@ -103,6 +108,7 @@ class PhraseTable:
                     for (source, _), count in entries.items()
                 )
                 self._choices[context] = list(entries), list(itertools.accumulate(weights))
+        self._choices_beside = lru_cache(_REMEMBERED_CONTEXTS)(self._find_choices)
 
     def __bool__(self) -> bool:
         return bool(self._choices)
@@ -127,25 +133,29 @@ class PhraseTable:
                     slots.append(Slot((first, second), (*beside[0], *beside[1])))
             yield slots
 
+    def align(self, pairs: Iterable[Pair]) -> None:
+        """Those that the table was not made from. Many at once take far less time each."""
+        if len(self._slots) > _REMEMBERED_PAIRS:
+            self._slots.clear()
+        new = [pair for pair in pairs if pair not in self._slots]
+        self._slots.update(zip(new, self._find(new), strict=True))
+
     def swap(self, source: str, target: str, prob: float, rng: random.Random) -> Pair:
         if (pair := (source, target)) not in self._slots:
-            if len(self._slots) > _REMEMBERED_PAIRS:
-                self._slots.clear()
-            (self._slots[pair],) = self._find([pair])
+            self.align([pair])
         new = [(x.spans, self._draw(x, rng)) for x in self._slots[pair] if rng.random() < prob]
-        source, target = (
-            _spliced(text, [(spans[side], entry[side]) for spans, entry in new])
-            for side, text in enumerate(pair)
-        )
-        return source, target
+        return _spliced(source, 0, new), _spliced(target, 1, new)
+
+    def _find_choices(self, neighbours: tuple[str, ...]) -> list[Choices]:
+        anywhere, *choices = (self._choices[x] for x in _contexts(neighbours) if x in self._choices)
+        return choices or [anywhere]
 
     def _draw(self, slot: Slot, rng: random.Random) -> Pair:
-        anywhere, *choices = (self._choices[x] for x in slot.contexts() if x in self._choices)
+        choices, (before, after) = self._choices_beside(slot.neighbours), slot.neighbours[2:]
         for _ in range(_MOST_DRAWS):
-            entries, weights = rng.choice(choices or [anywhere])
+            entries, weights = rng.choice(choices)
             (entry,) = rng.choices(entries, cum_weights=weights)
             # Only the target is checked, as that is the side which a model imitates.
-            before, after = slot.neighbours[2:]
             if rng.random() < self._agreement.chance(before, entry[1], after):
                 break
         return entry
@@ -156,8 +166,9 @@ def _table_of(pairs: tuple[Pair, ...], commonness: float) -> PhraseTable:
     return PhraseTable(pairs, commonness)
 
 
-def _spliced(text: str, replacements: list[tuple[slice, str]]) -> str:
-    for span, new in sorted(replacements, key=lambda each: -each[0].start):
+def _spliced(text: str, side: int, replacements: list[tuple[tuple[slice, slice], Pair]]) -> str:
+    for spans, entry in sorted(replacements, key=lambda each: -each[0][side].start):
+        span, new = spans[side], entry[side]
         if span.start == 0 and text[0].isupper():
             new = new[0].title() + new[1:]
         text = text[: span.start] + new + text[span.stop :]
@@ -192,11 +203,13 @@ class PhraseSwap(InLoader):
         return any(self._tables)
 
     def rewrite(self, batch: Batch, rng: random.Random) -> None:
+        tables = [self._tables[self._texts.part_of(pair.id)] for pair in batch.pairs]
+        with_tables = list(zip(batch.pairs, tables, strict=True))
+        for table in filter(None, set(tables)):
+            table.align(filter(None, (batch.texts(x) for x, own in with_tables if own is table)))
         pairs = [
-            batch.edited(pair, partial(table.swap, prob=self.prob, rng=rng))
-            if (table := self._tables[self._texts.part_of(pair.id)])
-            else pair
-            for pair in batch.pairs
+            batch.edited(pair, partial(table.swap, prob=self.prob, rng=rng)) if table else pair
+            for pair, table in with_tables
         ]
         batch.count_changes([pair.source for pair in pairs])
         batch.pairs = pairs

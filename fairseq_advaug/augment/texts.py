@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ class SideText:
         self.longest: int = task.max_positions()[side == "target"]
         self._is_text: list[bool] = task.vocabularies[side].ordinary.tolist()
         self._remembered_text = lru_cache(_REMEMBERED_SENTENCES)(self._decode)
+        self._remembered_body = lru_cache(_REMEMBERED_SENTENCES)(self._find_body)
 
     @cached_property
     def codec(self) -> Codec:
@@ -37,7 +39,7 @@ class SideText:
         """Training sentences, spread evenly. Those of the other side are their translations."""
         sentences = self._task.training_sentences(self._side, _SAMPLED_SENTENCES)
         rows = (each.tolist() for each in sentences)
-        return [self.text(row[self.body(row)]) or "" for row in rows]
+        return [self.body_text(row) or "" for row in rows]
 
     @cached_property
     def _sentences(self) -> Any:
@@ -65,10 +67,10 @@ class SideText:
         for start, end in itertools.pairwise([0, *self._ends_of_parts]):
             ids = range(start, end, -((start - end) // most) or 1)
             rows = (self._sentences[each].tolist() for each in ids)
-            samples.append([self.text(row[self.body(row)]) or "" for row in rows])
+            samples.append([self.body_text(row) or "" for row in rows])
         return samples
 
-    def stretches(self, tokens: list[int]) -> list[slice]:
+    def stretches(self, tokens: Sequence[int]) -> list[slice]:
         """What lies between tags, protected tokens and special symbols."""
         stops = [
             -1,
@@ -78,6 +80,12 @@ class SideText:
         return [slice(a + 1, b) for a, b in itertools.pairwise(stops) if a + 1 < b]
 
     def body(self, tokens: list[int]) -> slice:
+        return self._remembered_body(tuple(tokens))
+
+    def body_text(self, tokens: list[int]) -> str | None:
+        return self.text(tokens[self.body(tokens)])
+
+    def _find_body(self, tokens: Sequence[int]) -> slice:
         return max(self.stretches(tokens), key=lambda x: x.stop - x.start, default=slice(0, 0))
 
     def inner(self, tokens: list[int]) -> slice:
@@ -97,7 +105,6 @@ class SideText:
 
     def tokens(self, text: str) -> list[int] | None:
         """None if the text happens to spell a protected token, which nothing may add."""
-        tokens = [
-            self._dictionary.indices.get(piece, self.unk) for piece in self.codec.pieces(text)
-        ]
+        pieces = self.codec.pieces(text)
+        tokens = list(map(self._dictionary.indices.get, pieces, itertools.repeat(self.unk)))
         return tokens if all(map(self._is_text.__getitem__, tokens)) else None

@@ -146,7 +146,7 @@ class StageMaker:
             places["tensorboard-logdir"] = Path(logs, name)
 
         if self.gpus and "num-workers" not in given and any(issubclass(x, InLoader) for x in kinds):
-            flags["num-workers"] = ("1",)  # Or the GPU would wait for the work on text.
+            flags["num-workers"] = ("2",)  # Or the GPU would wait for the work on text.
         stop = Length(math.ceil(share * length.epochs), math.ceil(share * length.updates))
         flags = self._precision(flags) | schedule | flags
         if "distributed-world-size" not in resolved.flags:

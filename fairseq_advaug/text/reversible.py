@@ -9,6 +9,7 @@ Stored models depend on the rule in `_usually_spaced`: changing it needs a new t
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import regex
 
@@ -49,17 +50,21 @@ def split(sentence: str, lang: str, is_abbreviation: Callable[[str], bool]) -> l
     words: list[str] = []
     spaced: list[bool] = []
     for chunk, following in zip(chunks, [*chunks[1:], ""], strict=False):
-        parts = [chunk] if chunk.isalnum() else list(_parts(chunk, lang))
+        if chunk.isalnum():
+            words.append(chunk)
+            spaced.append(True)
+            continue
+        parts = list(_remembered_parts(chunk, lang))
         if following and len(parts) > 1 and parts[-1] == "." and parts[-2][-1].isalnum():
             stem = parts[-2]
             if following[0].islower() or _DOTTED_LETTERS.fullmatch(stem) or is_abbreviation(stem):
                 parts[-2:] = [f"{stem}."]
         words += parts
         spaced += [True] + [False] * (len(parts) - 1)
+    if (usually := list(_usually_spaced(words, lang))) == spaced[1:]:
+        return words
     marked = words[:1]
-    for word, actual, usual in zip(
-        words[1:], spaced[1:], _usually_spaced(words, lang), strict=True
-    ):
+    for word, actual, usual in zip(words[1:], spaced[1:], usually, strict=True):
         marked += [word] if actual == usual else [UNUSUAL_GAP, word]
     return marked
 
@@ -74,6 +79,11 @@ def join(marked: list[str], lang: str) -> str:
     ]
     gaps = zip(words[1:], unusual[1:], _usually_spaced(words, lang), strict=True)
     return "".join([*words[:1], *(" " * (usual != flip) + word for word, flip, usual in gaps)])
+
+
+@lru_cache(20_000)  # Augmentations split each training sentence anew in every epoch.
+def _remembered_parts(chunk: str, lang: str) -> tuple[str, ...]:
+    return tuple(_parts(chunk, lang))
 
 
 def _parts(chunk: str, lang: str) -> Iterator[str]:

@@ -128,6 +128,17 @@ def test_swapped_phrases_translate_each_other_in_either_direction(folders, folde
     assert len({side for pair in pairs for side in pair} - {*chain(*sentences())}) > len(pairs)
 
 
+def test_pairs_beyond_the_tables_own_are_aligned_a_batch_at_a_time(folders, monkeypatch):
+    monkeypatch.setattr("fairseq_advaug.augment.phrases._ALIGNED_PAIRS", COUNT // 2)
+    stock, sizes = PhraseAligner.phrases, []
+    monkeypatch.setattr(
+        PhraseAligner, "phrases", lambda own, pairs: sizes.append(len(pairs)) or stock(own, pairs)
+    )
+    pairs = learnt(folders / "bpe", "phrases:prob=0.7")
+    assert len({source for source, _ in pairs} - {*sentences()[0]}) > len(pairs) / 2
+    assert len(sizes) > 1 and 1 not in sizes
+
+
 def test_a_word_that_occurs_once_is_placed_by_its_neighbours():
     pairs = [
         tuple(lowercase_words(side) for side in pair) for pair in zip(*sentences(), strict=True)
