@@ -9,6 +9,7 @@ import torch
 from fairseq.distributed import LegacyDistributedDataParallel, ModuleProxyWrapper
 from harness import (
     ADVAUG,
+    EAGER,
     NO_DROPOUT,
     STOCK,
     Trainee,
@@ -29,7 +30,6 @@ from fairseq_advaug.api import Inputs, Side, Term, View, register_term
 from fairseq_advaug.graphs import cuda, library, shapes
 
 SHALLOW = ["--encoder-layers=1", "--decoder-layers=1"]
-EAGER = "--advaug-graphs=off"
 CHANGING = [*terms("clean,aut:ramp=20:share=0.75,adv:ramp=9"), "--advaug-curriculum-half-life=4"]
 
 

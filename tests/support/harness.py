@@ -38,6 +38,7 @@ SMALL_SHAPE = [
     for setting in ("layers=2", "embed-dim=32", "ffn-embed-dim=64", "attention-heads=2")
 ]
 SMALL_JOINT_LM = ["--advaug-lm-embed-dim=16", "--advaug-lm-ffn-embed-dim=32"]
+EAGER = "--advaug-graphs=off"  # Graphs pad a batch, and so change its draws.
 STOCK = ["--criterion", "label_smoothed_cross_entropy"]
 ADVAUG = ["--criterion", "advaug", *SMALL_JOINT_LM]
 NO_DROPOUT = ["--dropout", "0", "--advaug-lm-dropout", "0"]
@@ -62,7 +63,7 @@ def training_flags(data, *flags, device="cpu"):
         *("--optimizer", "adam", "--lr", "0.003", "--label-smoothing", "0.1"),
         *("--max-tokens", "256", "--num-workers", "0", "--no-epoch-checkpoints"),
         *("--log-format", "json", "--log-interval", "1", "--distributed-world-size", "1"),
-        "--cpu" if device == "cpu" else "--advaug-graphs=off",
+        "--cpu" if device == "cpu" else EAGER,
         *map(str, flags),
     ]
 
@@ -172,7 +173,7 @@ class Trainee:
     """The task, model and criterion that fairseq-train would build, to be stepped by hand."""
 
     def __init__(self, data, *flags, checkpoint=None, device="cpu", dtype=torch.float32):
-        arguments = training_flags(data, *flags)
+        arguments = training_flags(data, *[EAGER] * (device != "cpu"), *flags)
         self.cfg = convert_namespace_to_omegaconf(
             options.parse_args_and_arch(options.get_training_parser(), arguments)
         )
