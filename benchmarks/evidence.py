@@ -29,8 +29,9 @@ from scores import SCORES, Row, add_scores, key_of, read_scores
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "fairseq_advaug"
 _SINGLE_FILES = ("monolingual", "source-monolingual", "misspellings")
-# The stages that no method changes: the LMs, and the noisy test sets.
-_SHARED = ("*lm", "text/noisy-*", "stages/noisy-*.json")
+# The stages that no method changes: the LMs, and the noisy test sets. Without its record of the
+# defaults, a folder that has an LM would pass for an old one, and get the old defaults.
+_SHARED = ("recommended.json", "*lm", "text/noisy-*", "stages/noisy-*.json")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,11 @@ _OF_THE_SCHEDULE = re.compile(
     r"@(weight-decay|\w+-normalize-before|lr|warmup-updates|anneal|both-ways|epochs|finish|average)"
     r"=[^@,]+"
 )
+_WIDE = (
+    "@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256"
+    "@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024"
+)
+_PUBLISHED_LAYERS = "@encoder-layers=4@decoder-layers=4"
 Table = list[list[str]]
 # The rows for 4,000 captions, with the gain that each one's paper reports on an IWSLT corpus.
 _PUBLISHED = {
@@ -52,6 +57,7 @@ class Column(NamedTuple):
     heading: str
     test: str = "clean"
     figure: str = "bleu"
+    on_gpu: bool = False  # For minutes.
 
 
 def _values(rows: Sequence[Row], system: str, column: Column) -> list[float]:
@@ -60,10 +66,13 @@ def _values(rows: Sequence[Row], system: str, column: Column) -> list[float]:
 
 
 def _minutes(rows: Sequence[Row], system: str, column: Column) -> str:
-    """Of the seeds that had the baseline's hardware. If none had, the figure gets a dagger."""
-    usual = next((row["hardware"] for row in rows if row["system"] == "baseline"), None)
-    alike = _values([row for row in rows if usual in (None, row["hardware"])], system, column)
-    return f"{statistics.mean(alike or _values(rows, system, column)):.0f}" + "†" * (not alike)
+    """On the column's kind of device. Beside CPUs with bf16, one without it gets a dagger."""
+    rows = [row for row in rows if row["hardware"].endswith("at once") == column.on_gpu]
+    fast = [row for row in rows if "bf16" in row["hardware"]] or rows
+    if not (minutes := _values(fast, system, column) or _values(rows, system, column)):
+        return ""
+    mark = "" if _values(fast, system, column) else "†"
+    return f"{statistics.mean(minutes):.{int(column.on_gpu)}f}{mark}"
 
 
 def _cell(rows: Sequence[Row], system: str, column: Column, with_gain: bool = False) -> str:
@@ -77,7 +86,7 @@ def _cell(rows: Sequence[Row], system: str, column: Column, with_gain: bool = Fa
         return _minutes([row for row in rows if row["test"] == column.test], system, column)
     cell = f"{mean:.1f} ± {statistics.stdev(values):.1f}" if len(values) > 1 else f"{mean:.1f}"
     if with_gain and system != "baseline" and (plain := _values(rows, "baseline", column)):
-        cell += f" ({mean - statistics.mean(plain):+.1f})"
+        cell += f" ({round(mean - statistics.mean(plain), 1) + 0:+.1f})"  # The 0 turns -0.0 to 0.0.
     return cell
 
 
@@ -103,7 +112,7 @@ def of_languages(corpora: Iterable[str], columns: Sequence[Column], scores: Sequ
 def with_and_without_text(scores: Sequence[Row]) -> Table:
     """On 4,000 captions, each system with text beside its method on the pairs alone."""
     alone = [row for row in scores if row["corpus"] == "multi30k-4k"]
-    columns = [Column("With the text"), _LENGTH, _COPIED, _MINUTES]
+    columns = [Column("With the text"), _LENGTH, _COPIED, *MINUTES]
     headings, *rows = of_corpus("multi30k-4k-monolingual", columns, scores)
     return [[headings[0], "Pairs alone", *headings[1:]]] + [
         [name, _cell(alone, name.strip("`").partition(",")[0], columns[0]), *cells]
@@ -122,20 +131,28 @@ def beside_published_scores(scores: Sequence[Row]) -> Table:
     return table
 
 
-def _without_spelt_out_schedule(system: str) -> str:
+def _short_name(system: str) -> str:
     """A try that has the schedule from its file names only what it changes, so it keeps that."""
+    system = system.replace(_PUBLISHED_LAYERS, "").replace(_WIDE, ", wide")
     return _OF_THE_SCHEDULE.sub("", system) if "@anneal=true" in system else system
 
 
 def tries(corpus: str, scores: Sequence[Row]) -> Table:
     """Those on the default schedule, without the settings that all of them have."""
     rows = [
-        row | {"system": _without_spelt_out_schedule(row["system"])}
+        row | {"system": _short_name(row["system"])}
         for row in scores
         if "@anneal=true" in row["system"] or "@average" not in row["system"]
     ]
     columns = [Column("Validation", "valid"), Column("Length", "valid", "length_ratio")]
     return of_corpus(corpus, columns, rows)
+
+
+def tries_on_published_sets(scores: Sequence[Row]) -> Table:
+    table = [["Corpus", "System", "Validation", "Length"]]
+    for (corpus, test), (name, _) in _BENCHMARKS.items():
+        table += [[name, *row] for row in tries(corpus, scores)[1:] if test == "clean"]
+    return table
 
 
 def beside_the_papers(
@@ -150,14 +167,14 @@ def beside_the_papers(
 
 
 _LENGTH, _COPIED = Column("Length", figure="length_ratio"), Column("Copied", figure="copied")
-_MINUTES = Column("Minutes", figure="minutes")
+MINUTES = [Column(f"{x} minutes", figure="minutes", on_gpu=x == "GPU") for x in ("CPU", "GPU")]
 _FEW_PAIRS = [Column("chrF++", figure="chrf_plus"), Column("BLEU"), _LENGTH, _COPIED]
 _NOISY = [Column("10% word noise", "word:0.1"), Column("15% typos", "typos:0.15")]
 _ON_4000_CAPTIONS = [
-    *(Column("Test 2016"), Column("Test 2017", "test2017"), *_NOISY, _LENGTH, _COPIED, _MINUTES)
+    *(Column("Test 2016"), Column("Test 2017", "test2017"), *_NOISY, _LENGTH, _COPIED, *MINUTES)
 ]
 _COLUMNS = {
-    "multi30k-10k": [Column("Clean"), *_NOISY, _MINUTES],
+    "multi30k-10k": [Column("Clean"), *_NOISY, MINUTES[0]],
     "multi30k-10k-cased": [
         *(Column("Clean"), Column("Misspelt", "misspell"), Column("15% typos", "typos")),
         *(Column("In capitals", "uppercase"), _LENGTH),
@@ -170,12 +187,13 @@ _COLUMNS = {
     "wixarika-americasnlp": _FEW_PAIRS,
 }
 TABLES: dict[str, Callable[[Sequence[Row]], Table]] = {
-    "headline": partial(beside_the_papers, _HEADLINE, [Column("BLEU"), _MINUTES]),
+    "headline": partial(beside_the_papers, _HEADLINE, [Column("BLEU"), *MINUTES]),
     "multi30k-4k": partial(beside_the_papers, _PUBLISHED, _ON_4000_CAPTIONS),
     "multi30k-4k-monolingual": with_and_without_text,
     "published": beside_published_scores,
-    "held-out": partial(of_languages, ("bribri", "wixarika", "yoruba"), [*_FEW_PAIRS, _MINUTES]),
+    "held-out": partial(of_languages, ("bribri", "wixarika", "yoruba"), [*_FEW_PAIRS, *MINUTES]),
     **{f"{x}-tries": partial(tries, x) for x in ("multi30k-4k", "multi30k-4k-monolingual")},
+    "published-tries": tries_on_published_sets,
     **{corpus: partial(of_corpus, corpus, columns) for corpus, columns in _COLUMNS.items()},
 }
 

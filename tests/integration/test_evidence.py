@@ -1,6 +1,7 @@
 """The list of runs in benchmarks/, and the docs' tables that come from its scores."""
 
 import shutil
+from dataclasses import replace
 
 import evidence
 import pytest
@@ -9,6 +10,9 @@ import yaml
 from corpora import CORPORA
 from harness import ROOT
 from scores import add_scores, key_of, read_scores
+
+from fairseq_advaug.experiments.experiment import Experiment
+from fairseq_advaug.experiments.recommendation import recommend
 
 EXPERIMENTS = ROOT / "benchmarks" / "experiments"
 
@@ -51,18 +55,20 @@ def test_each_corpus_is_set_against_its_own_baseline():
 
 
 def test_minutes_of_other_hardware_are_marked_and_never_averaged_in():
-    figures = [("baseline", "a", 10), ("sca", "a", 20), ("sca", "b", 50), ("aut", "b", 60)]
+    fast, slow, gpu = "EPYC, bf16, one thread", "EPYC, fp32, one thread", "H100, 17 runs at once"
+    figures = [("baseline", fast, 10), ("sca", fast, 20), ("sca", slow, 50), ("sca", gpu, 2)]
+    figures += [("aut", slow, 60), ("adv", gpu, 3)]
     rows = [
         {"corpus": "c", "system": x, "test": "clean", "hardware": h, "minutes": str(m)}
         for x, h, m in figures
     ]
-    table = tables.of_corpus("c", [tables.Column("Minutes", figure="minutes")], rows)
-    assert [minutes for _, minutes in table[1:]] == ["10", "20", "60†"]
+    table = tables.of_corpus("c", tables.MINUTES, rows)
+    assert [row[1:] for row in table[1:]] == [["10", ""], ["20", "2.0"], ["60†", ""], ["", "3.0"]]
 
 
 def test_a_system_with_text_stands_beside_its_method_on_the_pairs_alone():
     figures = [("", "sca", 30), ("", "aut", 31), ("-monolingual", "sca, no rounds", 33)]
-    unknown = dict.fromkeys(("length_ratio", "copied", "minutes"), "")
+    unknown = dict.fromkeys(("length_ratio", "copied", "minutes", "hardware"), "")
     rows = [
         {"corpus": f"multi30k-4k{c}", "system": x, "test": "clean", "bleu": str(b)} | unknown
         for c, x, b in figures
@@ -101,6 +107,16 @@ def test_runs_with_the_same_options_share_their_noise_and_lms_but_no_model(tmp_p
         (tmp_path / "a" / name).touch()
     evidence.copy_shared_stages(tmp_path / "a", copy := tmp_path / "b")
     assert {str(x.relative_to(copy)) for x in copy.rglob("*") if x.is_file()} == shared
+
+
+def test_a_run_that_is_given_shared_lms_keeps_todays_defaults(tmp_path):
+    experiment = Experiment(source_lang="de", target_lang="en", out=tmp_path / "first")
+    (lm := experiment.out / "noise-lm" / "de").mkdir(parents=True)
+    (first := recommend(experiment, 4000)).save(experiment.out)
+    for path in (lm / "checkpoint_best.pt", lm.parent / "stage.json"):
+        path.touch()
+    evidence.copy_shared_stages(experiment.out, later := tmp_path / "later")
+    assert recommend(replace(experiment, out=later), 4000) == first and first.preset == "varied"
 
 
 def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys):

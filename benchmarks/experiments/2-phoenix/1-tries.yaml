@@ -5,6 +5,12 @@ method:
   - recommended@weight-decay=0.3@epochs=80
   - recommended@weight-decay=0.1
   - baseline@weight-decay=0.1
+  - recommended@prob=0.2
+  # A model of twice the width.
+  - baseline@dropout=0.3@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024
+  - simcut@weight=1@dropout=0.2@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024
+  - recommended@dropout=0.2@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024
+  - recommended+simcut@weight=1@dropout=0.2@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024
 validate-only: true
 noise: none
 

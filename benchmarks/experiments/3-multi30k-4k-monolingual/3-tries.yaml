@@ -1,5 +1,8 @@
 # What the other tries of this number are compared with. It is trained once, for the test set too.
-method: [recommended]
+method:
+  - recommended
+  # A model of twice the width.
+  - recommended@dropout=0.2@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024
 validate-only: true
 
 source-lang: de

@@ -1,0 +1,13 @@
+# The try that did best on validation.
+method:
+  - recommended@dropout=0.2@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024@encoder-layers=4@decoder-layers=4
+noise: none
+
+source-lang: en
+target-lang: de
+trainpref: train
+validpref: valid
+testpref: test
+tokenizer: none
+metric: tokenized_bleu
+keep-split: true
