@@ -20,7 +20,7 @@ _WIDE = (
     "@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256"
     "@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024"
 )
-_PUBLISHED_LAYERS = "@encoder-layers=4@decoder-layers=4"
+_OF_A_CORPUS = re.compile(r"@(en|de)coder-layers=4|@unswapped-finish=false")  # All its tries' own.
 Table = list[list[str]]
 # The rows for 4,000 captions, with the gain that each one's paper reports on an IWSLT corpus.
 _PUBLISHED = {
@@ -122,10 +122,11 @@ def with_and_without_text(scores: Sequence[Row]) -> Table:
 
 def beside_published_scores(scores: Sequence[Row]) -> Table:
     """Those of the published test sets that have been scored."""
-    table = [["Test set", "`baseline`", "`recommended`", "Published"]]
+    table = [["Test set", "`baseline`", "`recommended`", "With swaps to the end", "Published"]]
+    systems = ("baseline", "recommended", "recommended, swaps to the end")
     for (corpus, test), (name, published) in _BENCHMARKS.items():
         rows, column = [row for row in scores if row["corpus"] == corpus], Column(name, test)
-        cells = [_cell(rows, x, column, with_gain=True) for x in ("baseline", "recommended")]
+        cells = [_cell(rows, x, column, with_gain=True) for x in systems]
         if any(cells):
             table.append([name, *cells, published])
     return table
@@ -133,7 +134,7 @@ def beside_published_scores(scores: Sequence[Row]) -> Table:
 
 def _short_name(system: str) -> str:
     """A try that has the schedule from its file names only what it changes, so it keeps that."""
-    system = system.replace(_PUBLISHED_LAYERS, "").replace(_WIDE, ", wide")
+    system = _OF_A_CORPUS.sub("", system).replace(_WIDE, ", wide")
     return _OF_THE_SCHEDULE.sub("", system) if "@anneal=true" in system else system
 
 

@@ -24,7 +24,7 @@ from fairseq_advaug.terms.base import TERMS, parse_terms, split_terms
 Layer = Mapping[str, tuple[str, ...] | None]
 
 _COUNTS = ("pretrain", "warm", "both-ways", "finish", "average", "pieces", "epochs", "rounds")
-_SWITCHES = ("inline-casing", "noisy-pretrain", "anneal")
+_SWITCHES = ("inline-casing", "noisy-pretrain", "anneal", "unswapped-finish")
 _PLUGIN_FLAGS = {
     entry.name.replace("_", "-")
     for schema in (AdvAugCriterionConfig, AugmentedTranslationConfig, PretrainedConfig)

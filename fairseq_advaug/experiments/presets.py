@@ -56,6 +56,7 @@ class Defaults:
 
 
 MOST_PAIRS_OF_SMALL_CORPUS, MOST_PAIRS_FOR_STRONG_DECAY = 50_000, 5000
+MOST_PAIRS_FOR_SWAPS_TO_THE_END = 10_000
 _ANNEALED = (
     "pretrain=0,finish=4,anneal=true,average=2,dropout=0.2,weight-decay={decay},lr=5e-3,"
     "encoder-normalize-before=true,decoder-normalize-before=true"
@@ -64,6 +65,10 @@ _ANNEALED = (
 FOR_FEW_PAIRS = Defaults("varied", _ANNEALED.format(decay=0.3), 10_000)
 # The weights decay at every update, so in longer epochs they lose more before a pair recurs.
 FOR_MORE_PAIRS = replace(FOR_FEW_PAIRS, shared=_ANNEALED.format(decay=0.1))
+# With so many pairs, a model that ends on swapped phrases loses to the baseline.
+FOR_STILL_MORE_PAIRS = replace(
+    FOR_MORE_PAIRS, shared=f"{FOR_MORE_PAIRS.shared},unswapped-finish=true"
+)
 # For another model, or with a reverse model. It overfits too, and 30 further epochs cost little.
 FOR_FEW_PAIRS_OTHERWISE = Defaults("dense", "pretrain=30,average=10,dropout=0.3")
 FOR_MANY_PAIRS = Defaults("dense", "pretrain=0,average=0")

@@ -66,8 +66,11 @@ def _defaults(experiment: Experiment, pairs: int, flags: set[str]) -> presets.De
     is_tiny = experiment.size == "tiny" and "arch" not in flags
     if not is_tiny or experiment.has_reverse_model or experiment.has_further_parts:
         return presets.FOR_FEW_PAIRS_OTHERWISE
-    has_more = pairs > presets.MOST_PAIRS_FOR_STRONG_DECAY
-    defaults = presets.FOR_MORE_PAIRS if has_more else presets.FOR_FEW_PAIRS
+    defaults = presets.FOR_FEW_PAIRS
+    if pairs > presets.MOST_PAIRS_FOR_SWAPS_TO_THE_END:
+        defaults = presets.FOR_STILL_MORE_PAIRS
+    elif pairs > presets.MOST_PAIRS_FOR_STRONG_DECAY:
+        defaults = presets.FOR_MORE_PAIRS
     if any(hides_words(lang or "") for lang in (experiment.source_lang, experiment.target_lang)):
         return replace(defaults, preset=presets.FOR_FEW_PAIRS_OTHERWISE.preset)
     return defaults

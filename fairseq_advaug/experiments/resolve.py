@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fairseq_advaug.augment.choices import parse_augmentations
 from fairseq_advaug.checkpoints.fingerprints import SIDES
 from fairseq_advaug.common.evaluated import refuse_code_in_flag
+from fairseq_advaug.common.options import join_entries, split_entries
 from fairseq_advaug.corpus.record import Record
 from fairseq_advaug.corpus.synthetic_pairs import FIRST_SYNTHETIC_PART
 from fairseq_advaug.errors import UsageError
@@ -78,6 +79,18 @@ class Resolved:
         return "pointers" in self.value("augment")
 
     @property
+    def swaps_phrases(self) -> bool:
+        return "phrases" in split_entries(self.value("augment"), "--augment")
+
+    def for_finishing(self) -> "Resolved":
+        """As it trains in a run's last stage."""
+        if not (self.is_on("unswapped-finish") and self.swaps_phrases):
+            return self
+        entries = split_entries(self.value("augment"), "--augment")
+        entries["phrases"]["prob"] = "0"  # It stays named, as a term may ask for an augmentation.
+        return replace(self, flags=self.flags | {"augment": (join_entries(entries),)})
+
+    @property
     def vocabulary(self) -> Vocabulary:
         casing = self.settings.get("inline-casing")
         return Vocabulary(self.count("pieces"), None if casing is None else casing == "true")
@@ -120,7 +133,7 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         idle = _idle_flags(flags)
         read = {name: values for name, values in flags.items() if name not in idle}
         resolved = Resolved(read, idle, settings, notes)
-        _refuse_idle(method, resolved, origin)
+        _refuse_idle(method, resolved, origin, experiment.has_rounds)
         if "@rounds" in method.own and not experiment.has_rounds:
             raise IdleSetting("@rounds needs --monolingual, with one model for both directions")
     except UsageError as error:
@@ -241,11 +254,14 @@ def _idle_flags(flags: Flags) -> Reasons:
     return idle | {f"augment-{x}-lm": "nothing reads that LM" for x in SIDES if x not in sides}
 
 
-def _refuse_idle(method: Method, resolved: Resolved, origin: Origin) -> None:
+def _refuse_idle(method: Method, resolved: Resolved, origin: Origin, has_rounds: bool) -> None:
     for name in method.own.keys() & resolved.idle.keys():
         raise IdleSetting(f"--{name} has no effect, as {resolved.idle[name]}")
     if "@noisy-pretrain" in method.own and not resolved.count("pretrain"):
         raise IdleSetting("@noisy-pretrain has no effect without @pretrain")
+    has_finish = has_rounds or resolved.count("finish") or resolved.count("both-ways")
+    if "@unswapped-finish" in method.own and not (has_finish and resolved.swaps_phrases):
+        raise IdleSetting("@unswapped-finish has no effect without phrases and @finish")
     if origin.is_pretrained and resolved.has_pointers:
         raise UsageError("a pretrained model's pieces have no labels for pointers; try gentle")
 

@@ -89,6 +89,7 @@ class StageMaker:
     ) -> Training:
         experiment, folder, langs = self.experiment, self.experiment.out / name, data.corpus.langs
         resolved = resolve(method, experiment, data.is_joined)
+        resolved = resolved.for_finishing() if part is Part.FINISH else resolved
         flags = resolved.flags | {"seed": (str(seed),)}
         flags |= {"source-lang": langs[:1], "target-lang": langs[1:]}
         if flags.pop("max-update", ("0",)) != ("0",):

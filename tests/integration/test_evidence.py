@@ -44,8 +44,8 @@ def test_each_corpus_is_set_against_its_own_baseline():
     ]
     rows = [{"corpus": c, "system": x, "test": "clean", "bleu": str(b)} for c, x, b in figures]
     assert tables.beside_published_scores(rows)[1:] == [
-        ["PHOENIX-2014T", "22.0", "25.0 (+3.0)", "24.5"],
-        ["ChrEn", "9.0", "", "15.8"],
+        ["PHOENIX-2014T", "22.0", "25.0 (+3.0)", "", "24.5"],
+        ["ChrEn", "9.0", "", "", "15.8"],
     ]
     assert tables.of_languages(["chren", "phoenix"], [tables.Column("BLEU")], rows)[1:] == [
         ["Chren", "`baseline`", "9.0"],

@@ -99,6 +99,8 @@ def test_an_option_that_no_method_reads_is_refused_unless_a_file_has_it(option):
         ("robust@augment-prob=0.3", "", "does not read it"),
         ("robust", "--augment typos", "two different values"),
         ("typos@noisy-pretrain=true@pretrain=0", "", "no effect without @pretrain"),
+        ("typos@unswapped-finish=true@finish=2", "", "no effect without phrases and @finish"),
+        ("varied@unswapped-finish=true@finish=0", "", "no effect without phrases and @finish"),
         ("typos@inline-casing=yes", "", "true or false"),
         ("typos+sca@typos.top-k=2", "", "typos has no option 'top-k'"),
         ("sca@alpha=4", "", "no term to set"),

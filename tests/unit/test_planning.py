@@ -134,6 +134,18 @@ def test_the_weights_decay_less_on_more_pairs(tmp_path, lang, pairs, decay):
     assert [x.partition("=")[2] for x in shared if x.startswith("weight-decay=")] == decay
 
 
+@pytest.mark.parametrize(("most", "last"), [(100, "0"), (10_000, "0.4")])
+def test_on_more_pairs_the_last_stage_swaps_no_phrases(plan, monkeypatch, most, last):
+    monkeypatch.setattr(presets, "MOST_PAIRS_FOR_SWAPS_TO_THE_END", most)
+    made = plan("--method recommended,sca-tuned,varied@unswapped-finish=false,baseline")
+    soft = ",sca:prob=0.15:side=target"
+    assert [flags_of(each)["augment"] for each in trainings(made)] == [
+        *("phrases:prob=0.4", f"phrases:prob={last}"),
+        *(f"phrases:prob=0.4{soft}", f"phrases:prob={last}{soft}"),
+        *("phrases:prob=0.4", "phrases:prob=0.4", "none", "none"),
+    ]
+
+
 def test_a_prepared_folder_is_counted_too(plan, monkeypatch):
     monkeypatch.setattr(presets, "MOST_PAIRS_FOR_STRONG_DECAY", 100)
     made = plan("--method baseline,recommended")

@@ -1,5 +1,5 @@
 # The same, with English text of another domain.
-method: [recommended]
+method: [recommended@unswapped-finish=false]
 monolingual: news.en
 noise: none
 
