@@ -20,7 +20,7 @@ _WIDE = (
     "@lr=2e-3@encoder-embed-dim=256@decoder-embed-dim=256"
     "@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024"
 )
-_OF_A_CORPUS = re.compile(r"@(en|de)coder-layers=4|@unswapped-finish=false")  # All its tries' own.
+_PUBLISHED_LAYERS = "@encoder-layers=4@decoder-layers=4"
 Table = list[list[str]]
 # The rows for 4,000 captions, with the gain that each one's paper reports on an IWSLT corpus.
 _PUBLISHED = {
@@ -134,7 +134,8 @@ def beside_published_scores(scores: Sequence[Row]) -> Table:
 
 def _short_name(system: str) -> str:
     """A try that has the schedule from its file names only what it changes, so it keeps that."""
-    system = _OF_A_CORPUS.sub("", system).replace(_WIDE, ", wide")
+    system = system.replace(_PUBLISHED_LAYERS, "").replace(_WIDE, ", wide")
+    system = system.replace("@unswapped-finish=false", ", swaps to the end")
     return _OF_THE_SCHEDULE.sub("", system) if "@anneal=true" in system else system
 
 
