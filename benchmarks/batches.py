@@ -14,7 +14,7 @@ from fairseq import options, tasks
 from fairseq.data import data_utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from fairseq_advaug.graphs.shapes import padded_length
+from fairseq_advaug.graphs.shapes import padded_lengths
 
 
 def task_of(data: Path, name: str) -> Any:
@@ -58,8 +58,8 @@ def main() -> None:
     for data in args.data:
         both = task_of(data, "translation"), task_of(data, "augmented_translation")
         stock = shapes_of(both[0].dataset("train"), args.max_tokens, args.copies)
-        ours = [(size, padded_length(max(sides), size, args.max_tokens)) for size, *sides in stock]
-        more = sum(2 * b * length for b, length in ours) / sum(b * (s + t) for b, s, t in stock) - 1
+        ours = [(size, *padded_lengths(sides, size, args.max_tokens)) for size, *sides in stock]
+        more = sum(b * (s + t) for b, s, t in ours) / sum(b * (s + t) for b, s, t in stock) - 1
         cells = [data.name, len(stock), len(set(stock)), len(set(ours)), f"{more:.1%}"]
         cells += [f"{seconds_to_load(task, args.max_tokens) * 1000:.2f}" for task in both]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)

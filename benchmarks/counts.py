@@ -16,13 +16,21 @@ import torch
 from fairseq import optim, options, tasks, utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from kernel_counter import KernelCounter, Work, cudas_fused_kernels
-from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, write_synthetic
+from workload import (
+    BATCH_TOKENS,
+    METHODS,
+    ON_REAL_WORDS,
+    STOCK,
+    model_flags,
+    untrained_lms,
+    write_synthetic,
+)
 
 HEADLINE = [
     *("clean", "simcut", "aut-simcut", "advaug", "advaug-clean", "advaug-half", "advaug-bf16"),
     "sca",
 ]
-COUNTABLE = [name for name in METHODS if name != "bpe-dropout"]  # It reads the batch's values.
+COUNTABLE = [name for name in METHODS if name not in ON_REAL_WORDS]  # Those read the batch.
 
 
 def _batch(task: Any, sentences: int, length: int) -> dict[str, Any]:

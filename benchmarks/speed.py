@@ -21,7 +21,15 @@ import torch
 from fairseq.data import Dictionary, FairseqDataset
 from fairseq.trainer import Trainer
 from forked import fairseq_train, in_fresh_process
-from workload import BATCH_TOKENS, METHODS, STOCK, model_flags, untrained_lms, write_synthetic
+from workload import (
+    BATCH_TOKENS,
+    METHODS,
+    ON_REAL_WORDS,
+    STOCK,
+    model_flags,
+    untrained_lms,
+    write_synthetic,
+)
 
 from fairseq_advaug.corpus.binary import BinaryFolder
 from fairseq_advaug.fairseq_patches.update_time import STOCK_METHODS
@@ -189,10 +197,10 @@ def parse() -> argparse.Namespace:
         args.methods = [
             name
             for name, flags in METHODS.items()
-            if (args.data or name != "bpe-dropout") and (bf16 or "--advaug-bf16" not in flags)
+            if (args.data or name not in ON_REAL_WORDS) and (bf16 or "--advaug-bf16" not in flags)
         ]
-    if "bpe-dropout" in args.methods and not args.data:
-        parser.error("bpe-dropout needs real words; name a prepared folder with --data")
+    for name in () if args.data else ON_REAL_WORDS.intersection(args.methods):
+        parser.error(f"{name} needs real words; name a prepared folder with --data")
     if min(args.rounds, args.batches, args.passes, args.length) < 1 or (args.words or 16) < 16:
         parser.error("--rounds, --batches, --passes and --length must be above 0, --words above 15")
     return args

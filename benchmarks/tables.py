@@ -21,6 +21,7 @@ _WIDE = (
     "@encoder-ffn-embed-dim=1024@decoder-ffn-embed-dim=1024"
 )
 _PUBLISHED_LAYERS = "@encoder-layers=4@decoder-layers=4"
+_OF_THE_ROUNDS = re.compile(r", [\w ]*rounds?$")
 Table = list[list[str]]
 # The rows for 4,000 captions, with the gain that each one's paper reports on an IWSLT corpus.
 _PUBLISHED = {
@@ -115,7 +116,7 @@ def with_and_without_text(scores: Sequence[Row]) -> Table:
     columns = [Column("With the text"), _LENGTH, _COPIED, *MINUTES]
     headings, *rows = of_corpus("multi30k-4k-monolingual", columns, scores)
     return [[headings[0], "Pairs alone", *headings[1:]]] + [
-        [name, _cell(alone, name.strip("`").partition(",")[0], columns[0]), *cells]
+        [name, _cell(alone, _OF_THE_ROUNDS.sub("", name.strip("`")), columns[0]), *cells]
         for name, *cells in rows
     ]
 

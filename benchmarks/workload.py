@@ -45,7 +45,9 @@ METHODS = {
     "sca-stock-criterion": f"{STOCK} {_TASK} sca {_LMS}",
     **{name: f"{STOCK} {_TASK} {name}" for name in ("smooth", "blank", "drop", "swap")},
     "bpe-dropout": f"{STOCK} {_TASK} bpe-dropout",
+    "varied": f"{_ADVAUG} --advaug-terms clean {_TASK} phrases:prob=0.4",
 }
+ON_REAL_WORDS = {"bpe-dropout", "varied"}
 
 
 def model_flags(corpus: BinaryFolder, size: str) -> list[str]:

@@ -21,7 +21,7 @@ from fairseq_advaug.model import from_flags
 from fairseq_advaug.model.inputs import Inputs
 from fairseq_advaug.model.passes import Passes
 from fairseq_advaug.model.wrapper import TakesEmbeddings, wrap
-from fairseq_advaug.ops.draws import Draws
+from fairseq_advaug.ops.draws import Draws, changing
 from fairseq_advaug.ops.padding import pad_on_right
 from fairseq_advaug.ops.targets import Labels
 from fairseq_advaug.terms import effects
@@ -176,9 +176,12 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
         )
 
     def _is_synthetic(self, sample: Sample) -> Tensor | None:
-        part = self.cfg.advaug_synthetic_part
-        if part is None:
+        if (part := self.cfg.advaug_synthetic_part) is None:
             return None
+        # With shards, it changes from one epoch to the next.
+        return sample["id"] >= changing(lambda: self._first_id_of(part), int)
+
+    def _first_id_of(self, part: int) -> int:
         split = getattr(self.task.cfg, "train_subset", "train")
         parts: Any = getattr(self.task.dataset(split), "src", None)
         while not isinstance(parts, ConcatDataset) and hasattr(parts, "dataset"):
@@ -188,7 +191,7 @@ class AdvAugCriterion(LabelSmoothedCrossEntropyCriterion):
                 f"--advaug-synthetic-part {part}: the data has no split {split}{part}; "
                 "add it with `fairseq-advaug add-synthetic`"
             )
-        return sample["id"] >= parts.cumulative_sizes[part - 1]
+        return int(parts.cumulative_sizes[part - 1])
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[logs.Logs]) -> None:

@@ -168,7 +168,7 @@ def _gradients(replay: Replay, pairs: Sequence[PiecePair], terms: str) -> str:
     """
     # The plain path, since the fast one frees what a second backward pass would need.
     criterion = replay.criterion(terms, replay.own_augment, "plain")
-    reads_augmented = criterion.task.augments and criterion.clean_reads_augmented
+    reads_augmented = criterion.task.changes_batches and criterion.clean_reads_augmented
     shown = {n: t for n, t in criterion.terms.items() if n != "clean" or reads_augmented}
     if not shown:
         return "The checkpoint learnt from the clean loss alone. To try others, name --terms."
@@ -181,7 +181,7 @@ def _gradients(replay: Replay, pairs: Sequence[PiecePair], terms: str) -> str:
     clean, sums = torch.zeros(()), dict.fromkeys(shown, torch.zeros(()))
     replay.model.train()
     for batch in _batches(replay, pairs):
-        if criterion.task.augments:
+        if criterion.task.changes_batches:
             task = criterion.task
             batch = task.augment(task.with_rewriting(batch, {}), replay.model, {})
         step = replay.step(batch, criterion)

@@ -20,6 +20,7 @@ PRECISIONS = {"fp16", "memory-efficient-fp16", "amp", "advaug-bf16"}
 # These change where and how a run is watched, and not what it learns.
 NEUTRAL = {
     *("cpu", "num-workers", "data-buffer-size", "ddp-backend", "empty-cache-freq"),
+    "advaug-graphs",  # As the device does, it changes only the draws.
     *("log-format", "log-interval", "no-progress-bar", "tensorboard-logdir", "wandb-project"),
 }
 

@@ -78,7 +78,7 @@ FOR_PRETRAINED = Defaults("gentle", FOR_MANY_PAIRS.shared)
 PRETRAINING_FLAGS = {"dropout": ("0.2",)}  # @pretrain is the baseline with these.
 # With @noisy-pretrain. It is the same for every method, so that they can share that stage.
 PRETRAINING_NOISE = "copy:prob=0.15,typos:prob=0.08,casing:prob=0.1"
-FINISHING_EPOCHS = 4  # Of a run that learnt both directions only for the sake of its rounds.
+FINISHING_EPOCHS = 4  # Of a run without @finish that has rounds, or that ends without swaps.
 FINISHING_RATE = 0.2  # With @anneal, the share of the rate at which a last, short stage starts.
 DEFAULT_VIEW = "blank"  # For a term that reads an augmented batch, if none is named.
 

@@ -79,12 +79,18 @@ class Resolved:
         return "pointers" in self.value("augment")
 
     @property
-    def swaps_phrases(self) -> bool:
-        return "phrases" in split_entries(self.value("augment"), "--augment")
+    def can_end_unswapped(self) -> bool:
+        """After @both-ways, the last stage is the long one."""
+        swaps = "phrases" in split_entries(self.value("augment"), "--augment")
+        return swaps and not self.count("both-ways")
+
+    @property
+    def ends_unswapped(self) -> bool:
+        return self.is_on("unswapped-finish") and self.can_end_unswapped
 
     def for_finishing(self) -> "Resolved":
         """As it trains in a run's last stage."""
-        if not (self.is_on("unswapped-finish") and self.swaps_phrases):
+        if not self.ends_unswapped:
             return self
         entries = split_entries(self.value("augment"), "--augment")
         entries["phrases"]["prob"] = "0"  # It stays named, as a term may ask for an augmentation.
@@ -133,7 +139,7 @@ def resolve(method: Method, experiment: Experiment, is_joined: bool = True) -> R
         idle = _idle_flags(flags)
         read = {name: values for name, values in flags.items() if name not in idle}
         resolved = Resolved(read, idle, settings, notes)
-        _refuse_idle(method, resolved, origin, experiment.has_rounds)
+        _refuse_idle(method, resolved, origin)
         if "@rounds" in method.own and not experiment.has_rounds:
             raise IdleSetting("@rounds needs --monolingual, with one model for both directions")
     except UsageError as error:
@@ -254,14 +260,13 @@ def _idle_flags(flags: Flags) -> Reasons:
     return idle | {f"augment-{x}-lm": "nothing reads that LM" for x in SIDES if x not in sides}
 
 
-def _refuse_idle(method: Method, resolved: Resolved, origin: Origin, has_rounds: bool) -> None:
+def _refuse_idle(method: Method, resolved: Resolved, origin: Origin) -> None:
     for name in method.own.keys() & resolved.idle.keys():
         raise IdleSetting(f"--{name} has no effect, as {resolved.idle[name]}")
     if "@noisy-pretrain" in method.own and not resolved.count("pretrain"):
         raise IdleSetting("@noisy-pretrain has no effect without @pretrain")
-    has_finish = has_rounds or resolved.count("finish") or resolved.count("both-ways")
-    if "@unswapped-finish" in method.own and not (has_finish and resolved.swaps_phrases):
-        raise IdleSetting("@unswapped-finish has no effect without phrases and @finish")
+    if "@unswapped-finish" in method.own and not resolved.can_end_unswapped:
+        raise IdleSetting("@unswapped-finish has no effect without phrases, or with @both-ways")
     if origin.is_pretrained and resolved.has_pointers:
         raise UsageError("a pretrained model's pieces have no labels for pointers; try gentle")
 

@@ -99,6 +99,9 @@ class Planner(StageMaker):
             )
         elif resolved.count("finish") or experiment.has_rounds:
             main = self.training(first, early, seed, data, length, start, Part.BOTH_WAYS, share)
+        elif resolved.ends_unswapped:
+            main = self.training(f"{name}/swapped", early, seed, data, length, start, share=share)
+        if main:
             start, share = (main, LAST), 1
             tenth = math.ceil(length.updates / 10)
             length = Length(resolved.count("finish") or FINISHING_EPOCHS, tenth)

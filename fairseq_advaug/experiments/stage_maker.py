@@ -67,7 +67,7 @@ class Part(Enum):
     ONE_WAY = auto()
     BOTH_WAYS = auto()
     ROUND = auto()  # On both directions, with synthetic pairs.
-    FINISH = auto()  # On the real pairs in one direction, after the method itself on both.
+    FINISH = auto()  # On the real pairs in one direction, after the method itself has trained.
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,9 @@ class StageMaker:
             needs.append(start[0])
             places["finetune-from-model"] = start[0].folder / start[1]
         if sides := resolved.missing_lms:
-            needs.append(lms := self.language_models(data, joint=part is not Part.ONE_WAY))
+            has_both = resolved.learns_both_directions or experiment.has_rounds
+            is_joint = both_ways or (part is Part.FINISH and has_both)
+            needs.append(lms := self.language_models(data, joint=is_joint))
             of_side = dict(zip(SIDES, itertools.cycle(lms.outputs)))
             places |= {f"augment-{side}-lm": of_side[side] for side in sides}
         if logs := resolved.value("tensorboard-logdir"):

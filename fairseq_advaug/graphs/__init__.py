@@ -12,11 +12,13 @@ from fairseq_advaug.graphs.step import GraphedStep
 
 
 def attach(task: Any, cfg: SharedConfig) -> None:
-    """Route the task's training steps through graphs, if the flags ask for them.
+    """Route the task's training steps through graphs, unless the flags turn them off.
 
     Our task keeps its work on the host out of `device_step`. A stock task has no such work.
     """
     name = "device_step" if hasattr(task, "device_step") else "train_step"
     step = getattr(task, name)
-    if cfg.advaug_graphs == "auto" and not isinstance(step, GraphedStep):
-        setattr(task, name, GraphedStep(task, step, cfg))
+    if not isinstance(step, GraphedStep):
+        setattr(task, name, step := GraphedStep(task, step, cfg))
+    if cfg.advaug_graphs == "off":  # Under hydra, the task and the criterion each have the flag.
+        step.turn_off()

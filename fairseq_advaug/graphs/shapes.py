@@ -4,9 +4,9 @@ Filler sentences would give fewer shapes, but `aut` would mix with them and the 
 count them.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
-from fairseq import utils
 from torch import Tensor
 from torch.nn import functional
 
@@ -25,15 +25,30 @@ def padded_length(length: int, sentences: int, max_tokens: int | None) -> int:
     return -(-length // rung) * rung
 
 
-def padded(sample: Sample, pad: int, max_tokens: int | None) -> Sample:
-    """What a step reads of a batch, with both sides padded on the right to one length."""
-    inputs = {key: sample["net_input"][key] for key in ("src_tokens", "prev_output_tokens")}
-    others = {key: sample[key] for key in ("target", NOISY_SOURCE) if key in sample}
-    longest = max(tokens.size(1) for tokens in (*inputs.values(), *others.values()))
-    length = padded_length(longest, len(sample["target"]), max_tokens)
+def padded_lengths(lengths: Sequence[int], sentences: int, max_tokens: int | None) -> list[int]:
+    """One for both sides, which gives the fewest shapes, unless that would double a side."""
+    common = padded_length(max(lengths), sentences, max_tokens)
+    own = (padded_length(length, sentences, None) for length in lengths)
+    return [length if 2 * length <= common else common for length in own]
 
-    def widened(tokens: Tensor) -> Tensor:
+
+def padded(sample: Sample, pad: int, max_tokens: int | None) -> Sample:
+    """What a step reads of a batch, padded on the right."""
+    inputs, noisy = sample["net_input"], sample.get(NOISY_SOURCE)
+    longest = max(each.size(1) for each in (inputs["src_tokens"], noisy) if each is not None)
+    lengths = longest, sample["target"].size(1)
+    source, target = padded_lengths(lengths, len(sample["target"]), max_tokens)
+
+    def widened(tokens: Tensor, length: int) -> Tensor:
         return functional.pad(tokens, (0, length - tokens.size(1)), value=pad)
 
-    batch = utils.apply_to_sample(widened, {"net_input": inputs, **others})
-    return {"id": sample["id"], "ntokens": sample["ntokens"], **batch}
+    return {
+        "id": sample["id"],
+        "ntokens": sample["ntokens"],
+        "net_input": {
+            "src_tokens": widened(inputs["src_tokens"], source),
+            "prev_output_tokens": widened(inputs["prev_output_tokens"], target),
+        },
+        "target": widened(sample["target"], target),
+        **({} if noisy is None else {NOISY_SOURCE: widened(noisy, source)}),
+    }

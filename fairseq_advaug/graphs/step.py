@@ -1,9 +1,11 @@
 """A task's training step, run through graphs."""
 
+import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from fairseq_advaug.common.flags import SharedConfig
@@ -43,13 +45,30 @@ class GraphedStep:
     ) -> Result:
         if self._is_possible is None:
             self._is_possible = self._can_capture(model, criterion, optimizer)
-            if self._is_possible:
-                self._start(model, criterion)
-        if not self._is_possible:
-            return self._step(
-                sample, model, criterion, optimizer, update_num, ignore_grad, **of_other_tasks
-            )
-        if not self._gradients.fit_parameters():
+        arguments = sample, model, criterion, optimizer, update_num, ignore_grad
+        if self._is_possible:
+            with contextlib.suppress(torch.OutOfMemoryError):
+                return self._padded_step(*arguments)
+            logger.warning("training goes on as with --advaug-graphs off, which takes less memory")
+            self.turn_off()
+        return self._step(*arguments, **of_other_tasks)
+
+    def turn_off(self) -> None:
+        """With the padding, and the two copies of the gradient."""
+        self._is_possible = False
+        for name in ("_gradients", "_library", "_capturer"):
+            vars(self).pop(name, None)
+
+    def _padded_step(
+        self,
+        sample: Sample,
+        model: nn.Module,
+        criterion: Any,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool,
+    ) -> Result:
+        if not (hasattr(self, "_gradients") and self._gradients.fit_parameters()):
             self._start(model, criterion)
 
         def learn(batch: Sample) -> Outcome:

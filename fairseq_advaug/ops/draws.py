@@ -28,10 +28,10 @@ def supplied_by(supply: Supply) -> Iterator[None]:
         _supply.reset(token)
 
 
-def changing(number: Callable[[], float]) -> Tensor | float:
+def changing(number: Callable[[], float], dtype: type = np.float32) -> Tensor | float:
     """A number that may be another in the next update."""
     supply = _supply.get()
-    return number() if supply is None else supply(lambda _: np.array(number(), np.float32))
+    return number() if supply is None else supply(lambda _: np.array(number(), dtype))
 
 
 def seeded_generator() -> np.random.Generator:

@@ -26,6 +26,7 @@ from methods import METHODS, every_method, without_dropout
 from recorder import recorded_graphs
 from torch.nn.parallel import DistributedDataParallel
 
+from fairseq_advaug import graphs
 from fairseq_advaug.api import Inputs, Side, Term, View, register_term
 from fairseq_advaug.graphs import cuda, library, shapes
 
@@ -256,6 +257,43 @@ def test_without_memory_for_replays_training_goes_on(
     flags, sizes = extension(noise, capturable=True), [3] * 4
     assert_equal(course(Trainee(data, *flags), sizes), eager_course(data, *flags, sizes=sizes))
     assert "too little memory" in caplog.text
+
+
+def test_a_step_that_only_fits_without_its_padding_is_taken_so(data, recordings, caplog):
+    trainee, usual = (Trainee(data, *ADVAUG, *NO_DROPOUT, *SHALLOW, *x) for x in ([], [EAGER]))
+    with mock.patch.object(library.Library, "run", side_effect=torch.OutOfMemoryError) as run:
+        assert_equal(course(trainee, [3] * 3), course(usual, [3] * 3))
+    assert run.call_count == 1 and "as with --advaug-graphs off" in caplog.text
+
+
+def test_a_much_shorter_side_keeps_its_own_length():
+    assert shapes.padded_lengths((500, 30), 8, 4096) == [512, 32]
+    assert shapes.padded_lengths((12, 19), 200, 4096) == [20, 20]
+
+
+@pytest.mark.parametrize("owner", ["task", "criterion"])
+def test_the_tasks_flag_and_the_criterions_each_turn_graphs_off(data, recordings, owner):
+    stock = graphs.attach
+
+    def attach(task, cfg):
+        is_own = (cfg is task.cfg) == (owner == "task")
+        stock(task, mock.Mock(advaug_graphs="off" if is_own else "auto", advaug_max_tokens=256))
+
+    with mock.patch.object(graphs, "attach", attach):
+        course(Trainee(data, *terms("clean"), *augment("blank"), *SHALLOW), [3] * 3)
+    assert not recordings
+
+
+def test_a_replay_follows_a_shard_with_other_synthetic_pairs(data, recordings):
+    def course_of_shards():
+        trainee = Trainee(data, *ADVAUG, *SHALLOW, "--advaug-synthetic-part=1")
+        trainee.criterion._first_id_of = lambda _: 999 * (trainee.criterion.updates > 3)
+        return course(trainee, [3] * 8)
+
+    with never_capturing():
+        expected = course_of_shards()
+    assert_equal(course_of_shards(), expected)
+    assert recordings[0].replays == 6
 
 
 def test_nothing_is_captured_if_that_would_leave_validation_no_memory(data, recordings, caplog):

@@ -146,6 +146,24 @@ def test_on_more_pairs_the_last_stage_swaps_no_phrases(plan, monkeypatch, most, 
     ]
 
 
+def test_only_a_short_last_stage_goes_without_swaps(plan, separate_data, monkeypatch):
+    monkeypatch.setattr(presets, "MOST_PAIRS_FOR_SWAPS_TO_THE_END", 100)
+
+    def course(made):
+        return [(x.length.epochs, flags_of(x)["augment"].split(",")[0]) for x in trainings(made)]
+
+    swapped, plain = "phrases:prob=0.4", "phrases:prob=0"
+    assert course(plan("--method varied@both-ways=5")) == [(5, swapped), (40, swapped)]
+    one_way = plan("--method sca-tuned", data=separate_data)
+    assert course(one_way) == [(40, swapped), (4, plain)]
+    assert len({flags_of(each)["augment-target-lm"] for each in trainings(one_way)}) == 1
+
+
+def test_a_run_can_go_on_without_graphs(plan):
+    usual, eager = (plan(f"--method baseline {x}") for x in ("", "-- --advaug-graphs off"))
+    assert [x.identity() for x in trainings(usual)] == [x.identity() for x in trainings(eager)]
+
+
 def test_a_prepared_folder_is_counted_too(plan, monkeypatch):
     monkeypatch.setattr(presets, "MOST_PAIRS_FOR_STRONG_DECAY", 100)
     made = plan("--method baseline,recommended")
