@@ -182,6 +182,7 @@ _COLUMNS = {
         *(Column("Clean"), Column("Misspelt", "misspell"), Column("15% typos", "typos")),
         *(Column("In capitals", "uppercase"), _LENGTH),
     ],
+    "multi30k-1k": [Column("Clean"), Column("Misspelt", "misspell:0.11"), _LENGTH, MINUTES[0]],
     "multi30k-1k-t5": [
         *(Column("Clean"), Column("Misspelt", "misspell")),
         *(Column("Online, tidied", "rocs-mt normalised"), Column("Online, raw", "rocs-mt raw")),
