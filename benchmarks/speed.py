@@ -199,8 +199,8 @@ def parse() -> argparse.Namespace:
             for name, flags in METHODS.items()
             if (args.data or name not in ON_REAL_WORDS) and (bf16 or "--advaug-bf16" not in flags)
         ]
-    for name in () if args.data else ON_REAL_WORDS.intersection(args.methods):
-        parser.error(f"{name} needs real words; name a prepared folder with --data")
+    if not args.data and (needy := ON_REAL_WORDS.intersection(args.methods)):
+        parser.error(f"{min(needy)} needs real words; name a prepared folder with --data")
     if min(args.rounds, args.batches, args.passes, args.length) < 1 or (args.words or 16) < 16:
         parser.error("--rounds, --batches, --passes and --length must be above 0, --words above 15")
     return args

@@ -28,9 +28,7 @@ Learn = Callable[[Sample], Outcome]
 Shape = tuple[torch.Size, ...]
 
 MOST_GRAPHS = 100
-BATCHES_BEFORE_CAPTURE = (
-    8  # Of a shape. A capture takes a dozen steps' time, so rare ones get none.
-)
+BATCHES_BEFORE_CAPTURE = 8  # Of a shape. A rare one would not repay its capture.
 CHECK_INTERVAL_GROWTH = 8
 TOLERANCE = 0.01
 _ATTEMPTS = 3

@@ -23,6 +23,16 @@ Sample = dict[str, Any]
 Result = tuple[Tensor, int, Logs]
 
 
+class _Capturing:
+    """All that takes memory. It lasts as long as the parameters stay where they are."""
+
+    def __init__(self, model: nn.Module, criterion: nn.Module, max_tokens: int | None) -> None:
+        self.max_tokens = max_tokens
+        self.gradients = Gradients([*model.parameters(), *criterion.parameters()])
+        self.capturer = cuda.Capturer()
+        self.library = Library(self.capturer)
+
+
 class GraphedStep:
     """Eager steps get the padding and the draws of replayed ones.
 
@@ -32,6 +42,7 @@ class GraphedStep:
     def __init__(self, task: Any, step: Callable[..., Result], cfg: SharedConfig) -> None:
         self._task, self._step, self._cfg = task, step, cfg
         self._is_possible: bool | None = None
+        self._capturing: _Capturing | None = None
 
     def __call__(
         self,
@@ -55,9 +66,7 @@ class GraphedStep:
 
     def turn_off(self) -> None:
         """With the padding, and the two copies of the gradient."""
-        self._is_possible = False
-        for name in ("_gradients", "_library", "_capturer"):
-            vars(self).pop(name, None)
+        self._is_possible, self._capturing = False, None
 
     def _padded_step(
         self,
@@ -68,19 +77,20 @@ class GraphedStep:
         update_num: int,
         ignore_grad: bool,
     ) -> Result:
-        if not (hasattr(self, "_gradients") and self._gradients.fit_parameters()):
-            self._start(model, criterion)
+        if self._capturing is None or not self._capturing.gradients.fit_parameters():
+            self._capturing = _Capturing(model, criterion, self._cfg.advaug_max_tokens)
+        own = self._capturing
 
         def learn(batch: Sample) -> Outcome:
-            loss, _, log = self._step(batch, model, criterion, self._gradients, update_num)
-            return Outcome.of(loss, log, self._gradients.latest)
+            loss, _, log = self._step(batch, model, criterion, own.gradients, update_num)
+            return Outcome.of(loss, log, own.gradients.latest)
 
-        self._gradients.follow(optimizer, ignore_grad)
+        own.gradients.follow(optimizer, ignore_grad)
         # A batch without a gradient would pass any check.
-        run = self._library.run_eagerly if ignore_grad else self._library.run
-        with self._capturer.running():
-            outcome = run(learn, padded(sample, criterion.padding_idx, self._max_tokens))
-            self._gradients.hand_over(outcome.gradient)
+        run = own.library.run_eagerly if ignore_grad else own.library.run
+        with own.capturer.running():
+            outcome = run(learn, padded(sample, criterion.padding_idx, own.max_tokens))
+            own.gradients.hand_over(outcome.gradient)
             loss, log = outcome.loss_and_log()
         size = len(sample["target"]) if criterion.sentence_avg else sample["ntokens"]
         return loss, size, log | {"ntokens": sample["ntokens"], "sample_size": size}
@@ -91,9 +101,3 @@ class GraphedStep:
         if reason := obstacle(self._task, model, criterion, optimizer):
             logger.info(f"training runs without graphs, as {reason}")
         return reason is None
-
-    def _start(self, model: nn.Module, criterion: nn.Module) -> None:
-        self._max_tokens = self._cfg.advaug_max_tokens
-        self._gradients = Gradients([*model.parameters(), *criterion.parameters()])
-        self._capturer = cuda.Capturer()
-        self._library = Library(self._capturer)
