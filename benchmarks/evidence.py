@@ -202,7 +202,8 @@ def start(run: Run, slot: Slot, args: argparse.Namespace) -> Started | None:
     code = frozen_code(commit, args.work, args.without_git)
     copy_shared_stages(run.shared(args.work), out)
     words = [sys.executable, "-m", f"{PACKAGE}.cli", "compare", "--config", run.file]
-    words += ["--method", run.method, "--seeds", str(run.seed), "--out", out, "--threads", "1"]
+    words += ["--method", run.method, "--seeds", str(run.seed), "--out", out]
+    words += ["--threads", str(args.threads)]
     print(f"{run}: started; its log is {out.with_suffix('.log')}", flush=True)
     with out.with_suffix(".log").open("ab") as log:
         process = subprocess.Popen(
@@ -219,7 +220,8 @@ def finish(started: Started, slot: Slot, args: argparse.Namespace) -> None:
     run = started.run
     if started.process.returncode == 0:
         facts = {"commit": started.commit, "hardware": slot.hardware}
-        add_scores(list(rows_of(run, run.out(args.work), facts, not args.untimed)), args.scores)
+        is_timed = not args.untimed and args.threads == 1  # The tables' minutes are one thread's.
+        add_scores(list(rows_of(run, run.out(args.work), facts, is_timed)), args.scores)
         copy_shared_stages(run.out(args.work), run.shared(args.work))
     print(f"{run}: {'FAILED' if started.process.returncode else 'scored'}", flush=True)
     started.lock.release()
@@ -227,7 +229,7 @@ def finish(started: Started, slot: Slot, args: argparse.Namespace) -> None:
 
 def work_through(args: argparse.Namespace) -> list[Run]:
     """Returns the runs that failed. The list is read anew for each run, so it may be edited."""
-    places, failed = slots(args.jobs), list[Run]()
+    places, failed = slots(args.jobs, args.threads), list[Run]()
     running: dict[Slot, Started] = {}
     try:
         while True:
@@ -259,6 +261,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--scores", type=Path, default=SCORES)
     add("--experiments", type=Path, default=ROOT / "benchmarks" / "experiments")
     add("--jobs", type=int, help="runs at once; by default, what the cores or the GPUs hold")
+    add("--threads", type=int, default=1, help="of each run; with more, it records no minutes")
     add("--only", default="", metavar="REGEX", help="the runs whose line in --list has this")
     add("--list", action="store_true", help="print the runs that are lacking, and run none")
     add("--commit", default="HEAD", help="the code for each new run, as it starts")

@@ -16,22 +16,24 @@ class Slot:
     environment: dict[str, str]
 
 
-def slots(count: int | None) -> list[Slot]:
-    """Each run needs a core, also to feed its GPU."""
-    cores, gpus = len(os.sched_getaffinity(0)), torch.cuda.device_count()
+def slots(count: int | None, threads: int) -> list[Slot]:
+    """Each thread of a run needs a core, also to feed its GPU."""
+    fitting, gpus = max(len(os.sched_getaffinity(0)) // threads, 1), torch.cuda.device_count()
+    environment = {"OMP_NUM_THREADS": str(threads)}
     if not gpus:
         name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         # `compare` computes in bf16 where the processor has it.
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
-        hardware = f"{name[0] if name else 'CPU'}, {precision}, one thread"
-        return [Slot(hardware, {"OMP_NUM_THREADS": "1"}) for _ in range(count or cores)]
+        width = "one thread" if threads == 1 else f"{threads} threads"
+        hardware = f"{name[0] if name else 'CPU'}, {precision}, {width}"
+        return [Slot(hardware, environment) for _ in range(count or fitting)]
     card = torch.cuda.get_device_properties(0)
-    count = count or min(cores, gpus * max(card.total_memory // _BYTES_OF_A_RUN, 1))
+    count = count or min(fitting, gpus * max(card.total_memory // _BYTES_OF_A_RUN, 1))
     ids = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
     return [
         Slot(
             f"{card.name}, fp16, {-(-count // gpus)} runs at once",
-            {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ids[index % gpus]},
+            environment | {"CUDA_VISIBLE_DEVICES": ids[index % gpus]},
         )
         for index in range(count)
     ]

@@ -147,3 +147,13 @@ def test_it_runs_what_the_scores_lack_and_adds_their_rows(text, tmp_path, capsys
     assert all(clean[name] for name in ("bleu", "chrf_plus", "length_ratio", "copied"))
     assert "baseline" not in capsys.readouterr().out
     assert evidence.main(list(map(str, words))) == 0 and not capsys.readouterr().out
+
+    # A run may change its threads when it is resumed, but its minutes are then no longer one's.
+    (out,) = (path.parent for path in (tmp_path / "work").glob("*/*/experiment.yaml"))
+    trained = {path: path.stat().st_mtime_ns for path in out.glob("swap*/*.pt")}
+    words += ["--scores", wider := tmp_path / "wider.csv", "--only=swap", "--threads=2"]
+    assert evidence.main(list(map(str, words))) == 0
+    assert yaml.safe_load((out / "experiment.yaml").read_text())["threads"] == 2
+    assert trained and all(path.stat().st_mtime_ns == then for path, then in trained.items())
+    (again,) = (row for row in read_scores(wider) if row["test"] == "clean")
+    assert (again["bleu"], again["minutes"]) == (clean["bleu"], "")
